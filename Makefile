@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: install demo test lint types
+
+install: .venv/.base
+
+.venv/.base: pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) -e .
+	touch $@
+
+.venv/.extras: .venv/.base
+	$(PIP) -e ".[dev,lm,arviz]"
+	touch $@
+
+demo: .venv/.base
+	$(BIN)/ppl learn orchard --out out/demo --overwrite
+
+test: .venv/.extras
+	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+lint: .venv/.extras
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy does not follow the package's __path__, so it reads the subpackages through links.
+types: .venv/.extras
+	mkdir -p build/typing/ppl
+	ln -sfn ../../../inference build/typing/ppl/inference
+	ln -sfn ../../../models build/typing/ppl/models
+	$(BIN)/mypy -p ppl -p ppl.inference -p ppl.models

@@ -1,0 +1,30 @@
+"""The `ppl` command. It only mounts the commands that the case studies and the harness define."""
+
+import sys
+
+import typer
+
+from ppl.errors import InputError
+
+app = typer.Typer(
+    help="Probabilistic programs that learn from what they see and from what they are told.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+bench = typer.Typer(help="Measure speed against a baseline in the same run.", no_args_is_help=True)
+app.add_typer(bench, name="bench")
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        # The message may quote a user's text, which must not be able to drive the terminal.
+        message = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(error))
+        print(f"error: {message}", file=sys.stderr)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()
