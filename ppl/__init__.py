@@ -1,8 +1,52 @@
 """Hearsay: probabilistic programs that learn from what they see and from what they are told."""
 
+from importlib import import_module as _import_module
 from pathlib import Path as _Path
+from typing import TYPE_CHECKING
 
 # In a checkout, `inference/` and `models/` lie beside this package; a wheel has them inside it.
 _root = _Path(__file__).resolve().parent.parent
 if (_root / "pyproject.toml").is_file():
     __path__.append(str(_root))
+
+if TYPE_CHECKING:
+    from ppl.choices import ChoiceError, Partial, at, optional
+    from ppl.combinators import Mask, Scan, Switch, Vmap
+    from ppl.generative import GenerativeFunction, gen
+    from ppl.host import Host
+    from ppl.interpreter import ControlFlowError, call, condition, factor, observe, sample
+    from ppl.trace import Trace
+
+__all__ = [
+    "ChoiceError",
+    "ControlFlowError",
+    "GenerativeFunction",
+    "Host",
+    "Mask",
+    "Partial",
+    "Scan",
+    "Switch",
+    "Trace",
+    "Vmap",
+    "at",
+    "call",
+    "condition",
+    "factor",
+    "gen",
+    "observe",
+    "optional",
+    "sample",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # JAX takes a second to import, which `ppl --help` should not pay.
+        if name in __all__:
+            for module in ("choices", "trace", "interpreter", "generative", "combinators", "host"):
+                if hasattr(source := _import_module(f"ppl.{module}"), name):
+                    return globals().setdefault(name, getattr(source, name))
+        raise AttributeError(f"module 'ppl' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(__all__)

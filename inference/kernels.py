@@ -1,0 +1,117 @@
+"""Building kernels out of kernels.
+
+A kernel is a function `(key, trace) -> (trace, accepted)` that leaves the posterior invariant. `accepted` is a
+flag or a rate, or a vector with one for each move of a cycle.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial as Bound
+
+from ppl.arrays import staging, traced
+from ppl.errors import InputError
+from ppl.generative import GenerativeFunction
+from ppl.inference.execution import check_count
+from ppl.keys import Key, derive
+from ppl.trace import Trace
+
+Kernel = Callable[[Key, Trace], tuple[Trace, Any]]
+
+
+def kernel(
+    move: Callable[..., tuple[Trace, Any]], model: GenerativeFunction, *args: Any, **options: Any
+) -> Kernel:
+    """Bind a move such as `mh`: `kernel(mh, model, ["x"])` calls `mh(key, model, trace, ["x"])`.
+
+    Unlike a lambda, an equal kernel built later reuses the compiled code.
+    """
+    return Bound(_bound, move, model, args, options)
+
+
+def _bound(move: Any, model: Any, args: Any, options: Any, key: Key, trace: Trace) -> tuple[Trace, Any]:
+    return move(key, model, trace, *args, **options)
+
+
+def cycle(*kernels: Kernel) -> Kernel:
+    """Apply each kernel in turn."""
+    if not kernels:
+        raise InputError("cycle needs at least one kernel")
+    return Bound(_cycle, kernels)
+
+
+def _cycle(kernels: Sequence[Kernel], key: Key, trace: Trace) -> tuple[Trace, Any]:
+    rates = []
+    for number, member in enumerate(kernels):
+        trace, accepted = member(derive(key, "cycle", number), trace)
+        rates.append(jnp.ravel(as_rate(accepted)))
+    return trace, jnp.concatenate(rates)
+
+
+def mixture(*kernels: Kernel, weights: Sequence[float] | None = None) -> Kernel:
+    """Apply one kernel, picked at random. The weights must not depend on the choices that the kernels move."""
+    odds = np.ones(len(kernels), np.float32) if weights is None else jnp.asarray(weights, float)
+    if (
+        not kernels
+        or odds.shape != (len(kernels),)
+        or not (traced(odds) or (odds.min() >= 0 and odds.sum() > 0))
+    ):
+        raise InputError(
+            "mixture needs at least one kernel, and one weight for each, none negative and not all 0"
+        )
+    return Bound(_mixture, kernels, odds)
+
+
+def _mixture(kernels: Sequence[Kernel], odds: Any, key: Key, trace: Trace) -> tuple[Trace, Any]:
+    def apply(member: Kernel) -> tuple[Trace, Any]:
+        new, accepted = member(derive(key, "move"), trace)
+        return without_shared(new), as_rate(accepted).mean()
+
+    pick = jax.random.categorical(derive(key, "mixture"), jnp.log(odds))
+    if staging():
+        new, rate = jax.lax.switch(pick, [lambda member=member: apply(member) for member in kernels])
+    else:
+        new, rate = apply(kernels[int(pick)])
+    return with_shared(new, trace), rate
+
+
+def repeat(kernel: Kernel, count: Any) -> Kernel:
+    """Apply a kernel `count` times, in a loop. The count may be traced. `accepted` is the mean, or 0."""
+    check_count("count", count, least=0)
+    return Bound(_repeat, kernel, count)
+
+
+def _repeat(kernel: Kernel, count: Any, key: Key, trace: Trace) -> tuple[Trace, Any]:
+    def move(index: Any, state: Trace) -> tuple[Trace, Any]:
+        new, accepted = kernel(derive(key, "repeat", index), with_shared(state, trace))
+        return without_shared(new), as_rate(accepted)
+
+    def step(index: Any, carry: tuple[Trace, Any]) -> tuple[Trace, Any]:
+        state, rate = move(index, carry[0])
+        return state, carry[1] + rate
+
+    carry: tuple[Trace, Any] = without_shared(trace), jnp.zeros(())
+    if staging():
+        move = jax.jit(move, inline=True)  # so that learning the shape of `accepted` costs no second tracing
+        rates = jax.eval_shape(move, 0, carry[0])[1]
+        carry = jax.lax.fori_loop(0, count, step, (carry[0], jnp.zeros(rates.shape)))
+    else:
+        for index in range(int(count)):
+            carry = step(index, carry)
+    return with_shared(carry[0], trace), carry[1] / jnp.maximum(count, 1)
+
+
+def as_rate(accepted: Any) -> jax.Array:
+    return jnp.asarray(accepted, float)
+
+
+def without_shared(trace: Trace) -> Trace:
+    """The part of a trace that a kernel may change."""
+    return trace.replace(args=(), powers={})
+
+
+def with_shared(state: Trace, source: Any) -> Trace:
+    return state.replace(args=source.args, powers=source.powers)

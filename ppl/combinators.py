@@ -1,0 +1,127 @@
+"""Generative functions built from others. They nest freely, and hold no weight code."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ppl.arrays import choose, is_float, numpy_for, traced
+from ppl.errors import InputError
+from ppl.generative import GenerativeFunction
+from ppl.interpreter import Run, call, current_run
+from ppl.loops import Loop, take
+
+
+@dataclasses.dataclass(frozen=True)
+class Vmap(GenerativeFunction):
+    """Independent calls of `model`, one for each element of its arguments. Choices gain a leading axis.
+
+    `in_axes` has 0 for each argument to map over and None for each to share. Give `length` if none is mapped.
+    """
+
+    model: GenerativeFunction
+    in_axes: int | tuple[int | None, ...] | None = 0
+    length: int | None = None
+
+    def body(self, *args: Any) -> Any:
+        axes = self.in_axes if isinstance(self.in_axes, tuple) else (self.in_axes,) * len(args)
+        if len(axes) != len(args) or not set(axes) <= {0, None}:
+            raise InputError(f"{self!r}: in_axes needs a 0 or None for each of the {len(args)} arguments")
+
+        def step(run: Run, carry: None, index: Any) -> tuple[None, Any]:
+            element = [
+                arg if axis is None else take(arg, index) for arg, axis in zip(args, axes, strict=True)
+            ]
+            return None, run.execute(self.model, tuple(element))
+
+        mapped = [arg for arg, axis in zip(args, axes, strict=True) if axis == 0]
+        return Loop(current_run(), _length(self, mapped), step).run_all(None, parallel=True)[1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Scan(GenerativeFunction):
+    """A chain of calls of `model(carry, x, *shared) -> (carry, y)`. Choices gain a leading axis.
+
+    Its arguments are `(carry, xs, *shared)` and it returns `(carry, ys)`. Give `length` if `xs` is None.
+    """
+
+    model: GenerativeFunction
+    length: int | None = None
+
+    def body(self, carry: Any, xs: Any = None, *shared: Any) -> Any:  # type: ignore[override]
+        def step(run: Run, carry: Any, index: Any) -> tuple[Any, Any]:
+            result = run.execute(self.model, (carry, take(xs, index), *shared))
+            if type(result) is not tuple or len(result) != 2:
+                raise InputError(f"{self!r}: the step must return a pair (carry, output)")
+            return result
+
+        return Loop(current_run(), _length(self, xs), step).run_all(carry, parallel=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class Mask(GenerativeFunction):
+    """A call that exists only if a flag holds. Its arguments are `(flag, *args)`.
+
+    Otherwise its choices are dead: they score 0, and are drawn afresh when revived. It then returns zeros.
+    """
+
+    model: GenerativeFunction
+
+    def body(self, flag: Any, *args: Any) -> Any:  # type: ignore[override]
+        if np.ndim(flag):
+            raise InputError(
+                f"{self!r} takes one flag, not shape {np.shape(flag)}; use Vmap(Mask(...)) for many"
+            )
+        flag = numpy_for(flag).asarray(flag, dtype=bool)
+
+        def guard(leaf: Any) -> Any:  # a NaN gradient inside a dead call must not get out
+            return (
+                jnp.where(flag, leaf, jax.lax.stop_gradient(leaf))
+                if traced(leaf) and is_float(leaf)
+                else leaf
+            )
+
+        run = current_run()
+        with run.inside(run.prefix, flag):
+            result = self.model.body(*jax.tree.map(guard, args))
+        return choose(flag, result, jax.tree.map(jnp.zeros_like, result))
+
+
+class Switch(GenerativeFunction):
+    """One of several named branches. Its arguments are `(index, *args)`, counting branches from 0.
+
+    A branch's choices are below its name. Every branch runs, and all but one are dead. They must return the
+    same structure. As in `jax.lax.switch`, an index out of range is clamped.
+    """
+
+    def __init__(self, **branches: GenerativeFunction) -> None:
+        if not branches:
+            raise InputError("Switch needs at least one branch, as in Switch(short=short, tall=tall)")
+        self.branches = branches
+
+    def body(self, index: Any, *args: Any) -> Any:  # type: ignore[override]
+        xp = numpy_for(index)
+        index = xp.clip(xp.asarray(index).astype(int), 0, len(self.branches) - 1)
+        results = [
+            call(name, Mask(branch), index == number, *args)
+            for number, (name, branch) in enumerate(self.branches.items())
+        ]
+        if len({str(jax.tree.map(np.shape, result)) for result in results}) > 1:
+            raise InputError(f"the branches of {self!r} must return values of the same structure and shape")
+        return jax.tree.map(lambda *leaves: jnp.stack(leaves)[index], *results)
+
+    def __repr__(self) -> str:
+        return f"Switch({', '.join(self.branches)})"
+
+
+def _length(loop: Vmap | Scan, mapped: Any) -> int:
+    lengths = {leaf.shape[:1] if hasattr(leaf, "shape") else () for leaf in jax.tree.leaves(mapped)}
+    if loop.length is not None:
+        lengths.add((int(loop.length),))
+    if len(lengths) != 1 or () in lengths:
+        raise InputError(
+            f"{loop!r} needs arrays of one length to loop over, or length=; found {sorted(lengths)}"
+        )
+    return lengths.pop()[0]

@@ -1,0 +1,55 @@
+"""Random keys for addresses, loop indices and particles.
+
+Threefry, JAX's default generator, is a block cipher: any two different keys give independent streams. So
+a derived key need only differ from every other, and a few multiplications replace `jax.random.fold_in`,
+which costs as much as the draw itself.
+"""
+
+import functools
+import hashlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Key = jax.Array
+
+
+def derive(key: Key, label: str, index: Any = 0) -> Key:
+    """The key for one use of `key`. Each pair of a label and an index has its own."""
+    return _derive(key, _digest(label), index)
+
+
+def derive_many(key: Key, label: str, count: int) -> Key:
+    return _derive_many(key, _digest(label), np.arange(count, dtype=np.uint32))
+
+
+@functools.lru_cache(maxsize=4096)
+def _digest(label: str) -> np.ndarray:
+    return np.frombuffer(hashlib.blake2s(label.encode(), digest_size=8).digest(), "<u4")
+
+
+def _scramble(word: jax.Array) -> jax.Array:
+    word = (word ^ (word >> 16)) * np.uint32(0x85EBCA6B)
+    word = (word ^ (word >> 13)) * np.uint32(0xC2B2AE35)
+    return word ^ (word >> 16)
+
+
+@functools.partial(jax.jit, inline=True)
+def _derive(key: Key, digest: Any, index: Any) -> Key:
+    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+        key = jax.random.wrap_key_data(key)
+    if key.shape:
+        raise TypeError(f"expected one random key, not an array of keys with shape {key.shape}")
+    if str(jax.random.key_impl(key)) != "threefry2x32":
+        return functools.reduce(jax.random.fold_in, (digest[0], digest[1], index), key)
+    high, low = jax.random.key_data(key)
+    # Each line can be undone, so different keys stay different; the order of derivations matters too.
+    high = high + _scramble(low ^ digest[0])
+    low = low + _scramble((high ^ digest[1]) + jnp.asarray(index).astype(jnp.uint32))
+    high = high + _scramble(low)
+    return jax.random.wrap_key_data(jnp.stack([high, low]), impl="threefry2x32")
+
+
+_derive_many = jax.jit(jax.vmap(_derive, (None, None, 0)), inline=True)

@@ -1,0 +1,111 @@
+"""The weight of each operation, from the traces before and after it.
+
+Differences are taken element by element: in float32, subtracting two large totals loses small weights.
+"""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from ppl.arrays import Flag, Shape, anywhere, both, either, keep, negate, numpy_for, resize, spread
+from ppl.choices import Partial, choice_map, covered, selected
+from ppl.trace import Trace, total
+
+Entries = dict[str, Partial]
+
+
+def generate_weight(new: Trace, given: Entries) -> jax.Array:
+    terms = [keep(_fixed(new, address, given), new.logp(address)) for address in sorted(new.sites)]
+    return total(terms, terms + _dead_but_given(new, given))
+
+
+def assess_weight(new: Trace, given: Entries) -> jax.Array:
+    """Choices that leave out a live one are impossible. An eager run raises before it gets here."""
+    absent = [anywhere(both(new.live(a), negate(_fixed(new, a, given)))) for a in new.addresses]
+    weight = generate_weight(new, given)
+    return total([weight], [impossible_if(flag) for flag in absent if flag is not False])
+
+
+def update_weight(old: Trace, new: Trace, given: Entries) -> jax.Array:
+    after = {
+        address: keep(either(_fixed(new, address, given), live_in(old, address, new)), new.logp(address))
+        for address in new.sites
+    }
+    before = {address: old.logp(address) for address in old.sites}
+    return total(_differences(after, before), [*after.values(), *_dead_but_given(new, given)])
+
+
+def regenerate_weight(old: Trace, new: Trace, selection: Entries) -> jax.Array:
+    def unproposed(trace: Trace, other: Trace) -> dict[str, Any]:
+        terms = {}
+        for address, site in trace.sites.items():
+            redrawn = selected(address, selection, site.logp.shape)
+            kept = both(live_in(other, address, trace), negate(redrawn))
+            terms[address] = keep(site.value is None or kept, trace.logp(address))
+        return terms
+
+    after = unproposed(new, old)
+    return total(_differences(after, unproposed(old, new)), after.values())
+
+
+def project_weight(trace: Trace, selection: Entries) -> jax.Array:
+    flags = {a: selected(a, selection, site.logp.shape) for a, site in sorted(trace.sites.items())}
+    terms = [keep(flag, trace.logp(address)) for address, flag in flags.items() if flag is not False]
+    return total(terms, terms)
+
+
+def discarded(old: Trace, new: Trace, given: Entries) -> dict[str, Any]:
+    """The old choices that were overwritten or have ceased to exist."""
+
+    def gone(address: str) -> Flag:
+        if address not in new:
+            return True
+        shape = new.sites[address].logp.shape
+        lost = either(covered(address, given.get(address), shape), negate(new.sites[address].live))
+        return _reshape(lost, shape, old.sites[address].logp.shape, True)
+
+    return choice_map((a, old[a], both(old.sites[a].live, gone(a))) for a in old.addresses)
+
+
+def _fixed(trace: Trace, address: str, given: Entries) -> Flag:
+    site = trace.sites[address]
+    return site.value is None or covered(address, given.get(address), site.logp.shape)
+
+
+def live_in(other: Trace, address: str, trace: Trace) -> Flag:
+    """Which elements of a site of `trace` are live choices in `other`."""
+    if address not in other:
+        return False
+    site = other.sites[address]
+    return _reshape(site.live, site.logp.shape, trace.sites[address].logp.shape, False)
+
+
+def _reshape(flag: Flag, shape: Shape, new_shape: Shape, fill: bool) -> Flag:
+    """Carry a flag across a change in the length of a loop."""
+    if shape == new_shape:
+        return flag
+    return resize(spread(flag, shape), new_shape, fill) if len(shape) == len(new_shape) else fill
+
+
+def _dead_but_given(new: Trace, given: Entries) -> list[Any]:
+    masked = [a for a in given if a in new and new.sites[a].mask is not None]
+    wasted = [anywhere(both(_fixed(new, a, given), negate(new.sites[a].live))) for a in masked]
+    return [impossible_if(flag) for flag in wasted]
+
+
+def impossible_if(flag: Flag) -> Any:
+    return keep(negate(flag), np.float32(0), -np.inf)
+
+
+def _differences(after: dict[str, Any], before: dict[str, Any]) -> list[Any]:
+    terms = []
+    for address in sorted(after.keys() | before.keys()):
+        new, old = after.get(address, np.float32(0)), before.get(address, np.float32(0))
+        if new.ndim != old.ndim:
+            terms += [new, -old]
+            continue
+        shape = tuple(map(max, new.shape, old.shape))
+        with np.errstate(invalid="ignore"):
+            terms.append(numpy_for(new, old).subtract(resize(new, shape, 0), resize(old, shape, 0)))
+    return terms
