@@ -1,0 +1,1 @@
+"""Choosing goals and keys, and playing a game to its end."""

@@ -1,0 +1,1 @@
+"""What a game does, frame by frame: a plain interpreter and the jitted engine."""

@@ -1,0 +1,135 @@
+"""The engine as pure jitted functions. A state is one array, and each size class compiles once."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..syntax.game import MAX_ENDINGS, MAX_RESOURCES, MAX_RULES, Game
+from .chance import Chance
+from .frame import step
+from .points import pack
+from .program import Program, link
+from .rules import rules_of
+from .scalar import Memory, Scalar, at, i32, on_cpu
+from .world import FIRST_ROW, PLAYING, Placed, Size, World
+
+
+class Scene(NamedTuple):
+    """All that a state is built from. `sprites` is padded to the size class."""
+
+    sprites: Placed
+    count: Scalar
+    width: Scalar
+    height: Scalar
+    time: Scalar
+    avatar: Scalar  # the index of the sprite that holds `held`
+    held: Scalar
+
+
+def make_scene(
+    size: Size, sprites: Placed, shape: tuple[int, int], time: int = 0, avatar: int = 0, held: Scalar = 0
+) -> Scene:
+    count = len(sprites.kind)
+    table = np.zeros((len(sprites), size.rows), np.int32)
+    for row, column in zip(table, sprites, strict=True):
+        row[:count] = column
+    numbers = map(np.int32, (count, *shape, time, avatar))
+    return Scene._make([Placed(*table), *numbers, np.zeros(MAX_RESOURCES, np.int32) + held])
+
+
+def level_scene(game: Game, level: int, size: Size) -> Scene:
+    placements = game.placements(level)
+    kinds = [game.index[name] for name, _, _ in placements]
+    directions = [game.types[kind].orientation for kind in kinds]
+    sprites = Placed(kinds, [pack(x, y) for _, x, y in placements], directions, 0, 0, 0)
+    return make_scene(size, sprites, game.shape(level))
+
+
+def level_size(game: Game, level: int) -> Size:
+    width, height = game.shape(level)
+    return Size.fitting(len(game.placements(level)), width * height)
+
+
+_link = jax.jit(link)
+
+
+@on_cpu
+def compile_game(game: Game) -> jax.Array:
+    """The linked rules: an ordinary array, which every kernel takes as an argument."""
+    return _link(rules_of(game))
+
+
+def new_world(size: Size, program: jax.Array | None = None) -> World:
+    """A world at the start of a fresh memory. Without a program it serves to find columns in a state."""
+    return World(Memory(), size, Program(Memory(read_only=program), MAX_RULES, MAX_ENDINGS))
+
+
+layout = functools.cache(new_world)
+
+
+@on_cpu
+@functools.partial(jax.jit, static_argnames="size")
+def start(size: Size, program: jax.Array, scene: Scene, seed: Scalar) -> jax.Array:
+    world = new_world(size, program)
+
+    def load() -> None:
+        world.reset(scene.width, scene.height, scene.time, seed)
+        world.load_arrays(scene.count, scene.sprites)
+        for resource, column in enumerate(world.holdings):
+            column[FIRST_ROW + scene.avatar] = at(scene.held, resource)
+
+    return world.memory.run(load)[: world.state_size]
+
+
+@on_cpu
+@functools.partial(jax.jit, static_argnames="size")
+def advance(size: Size, program: jax.Array, state: jax.Array, action: Scalar) -> jax.Array:
+    """The state one frame later. A game that has ended stays as it is."""
+    world = new_world(size, program)
+
+    def play() -> None:
+        world.memory.when(world.status.value == PLAYING)(lambda: step(world, Chance(world), action))
+
+    return world.memory.run(play, state)[: world.state_size]
+
+
+class Totals(NamedTuple):
+    """For each game of a batch, sums over its episodes."""
+
+    score: jax.Array
+    episodes_ended: jax.Array
+    overflowed: jax.Array
+
+
+@on_cpu
+@functools.partial(jax.jit, static_argnames="size")
+def play_batch(size: Size, program: jax.Array, state: jax.Array, actions: jax.Array, seeds: jax.Array) -> Totals:
+    """Play each row of `actions` from `state`. An episode that ends starts again with the next seed."""
+    world = new_world(size, program)
+    memory, chance = world.memory, Chance(world)
+    num_games, num_frames = actions.shape
+    totals = Totals(*memory.table(num_games, 3))  # type: ignore[arg-type]
+
+    def play_episode(game: Scalar, frame: Scalar) -> Scalar:
+        def play_frame(frame: Scalar) -> Scalar:
+            step(world, chance, at(actions, game, frame))
+            return frame + 1
+
+        memory.write_block(0, state)
+        world.seed.value = at(seeds, game) + totals.episodes_ended[game]
+        frame = memory.loop(lambda t: (t < num_frames) & (world.status.value == PLAYING), play_frame, frame)
+        totals.score[game] += world.score.value
+        totals.episodes_ended[game] += i32(world.status.value != PLAYING)
+        totals.overflowed[game] |= world.overflowed.value
+        return frame
+
+    def play_games() -> None:
+        @memory.each(num_games)
+        def _(game: Scalar) -> None:
+            memory.loop(lambda frame: frame < num_frames, functools.partial(play_episode, game), 0)
+
+    result = memory.run(play_games)
+    return Totals(*(jnp.asarray(column.of(result))[:num_games] for column in totals))  # type: ignore[attr-defined]

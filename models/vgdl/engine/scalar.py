@@ -1,0 +1,231 @@
+"""Imperative scalar code in JAX: one array as memory, with branches and loops that update it in place.
+
+A game frame touches a few sprites out of hundreds, so plain loops beat whole-array operations. XLA's
+CPU backend compiles such loops to one native function if two things hold, and this file sees to both:
+
+- The code is marked as a single kernel (`run`). Otherwise every operation is dispatched on its own.
+- Every read is ordered before the next write (`_pin`, `_after_reads`). Otherwise XLA copies the whole
+  array to keep the old value readable.
+
+Only speed depends on these. The tests count the copies in each compiled kernel.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeAlias, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.experimental.xla_metadata import set_xla_metadata
+
+Scalar: TypeAlias = Any  # a traced int32, float32 or bool, or a Python constant
+T = TypeVar("T")
+P = ParamSpec("P")
+
+_ONE = np.int32(1)
+
+
+def i32(x: Scalar) -> Scalar:
+    return lax.convert_element_type(x, np.int32) if isinstance(x, jax.Array) else np.int32(x)
+
+
+def f32(x: Scalar) -> Scalar:
+    return lax.convert_element_type(x, np.float32) if isinstance(x, jax.Array) else np.float32(x)
+
+
+def has_bit(mask: Scalar, bit: Scalar) -> Scalar:
+    return (mask >> bit) & 1 != 0
+
+
+def lowest_bit(mask: Scalar) -> Scalar:
+    return lax.population_count((mask & -mask) - 1)
+
+
+def at(array: jax.Array, *index: Scalar) -> Scalar:
+    """One element of a read-only array. An index out of range is clamped."""
+    starts = [i32(i) for i in index]
+    return lax.dynamic_slice(array, starts, (1,) * len(index), allow_negative_indices=False).reshape(())
+
+
+def _bits(x: Scalar) -> Scalar:
+    return lax.bitcast_convert_type(x, np.int32) if x.dtype == np.float32 else i32(x)
+
+
+def _strong(values: T) -> T:
+    """Give Python constants their types, so that no loop body is traced twice."""
+    return jax.tree.map(lambda x: x if isinstance(x, jax.Array) else jnp.asarray(x).astype(type(x)), values)
+
+
+def _pin(value: Scalar) -> Scalar:
+    """Divide by a 1 that only LLVM can see. XLA never repeats a division, so it cannot delay the read."""
+    return lax.div(value, lax.bitwise_and(lax.bitwise_or(value, _ONE), _ONE))
+
+
+class Column:
+    """One field of a table in memory, indexed by row."""
+
+    def __init__(self, memory: "Memory", start: int, rows: int, stride: int, real: bool) -> None:
+        self.memory, self.start, self.rows, self.stride, self.real = memory, start, rows, stride, real
+
+    def _address(self, row: Scalar) -> Scalar:
+        if not isinstance(row, jax.Array):
+            return np.int32(self.start + row * self.stride)
+        # The mask keeps the row inside its table, which also lets LLVM drop XLA's bounds check.
+        row = lax.bitwise_and(row, np.int32(self.rows - 1))
+        return lax.add(lax.mul(row, np.int32(self.stride)), np.int32(self.start))
+
+    def __getitem__(self, row: Scalar) -> Scalar:
+        value = self.memory.read(self._address(row))
+        return lax.bitcast_convert_type(value, np.float32) if self.real else value
+
+    def __setitem__(self, row: Scalar, value: Scalar) -> None:
+        bits = lax.bitcast_convert_type(f32(value), np.int32) if self.real else i32(value)
+        self.memory.write(self._address(row), bits)
+
+    @property
+    def value(self) -> Scalar:
+        """The first row, which is all that a register has."""
+        return self[0]
+
+    @value.setter
+    def value(self, value: Scalar) -> None:
+        self[0] = value
+
+    def of(self, array: Any) -> Any:
+        """The whole column of a finished memory. For a NumPy array this is a writable view."""
+        column = array[..., self.start : self.start + (self.rows - 1) * self.stride + 1 : self.stride]
+        return column.view(np.float32) if self.real else column
+
+
+class Memory:
+    """Allocate tables, then `run` code that reads and writes them. Tables lie in the order allocated."""
+
+    def __init__(self, read_only: jax.Array | None = None) -> None:
+        self.size = 0
+        self._array: Any = read_only
+        self._writable = read_only is None
+        self._reads: list[Scalar] = []
+
+    def table(self, rows: int, fields: int, real: bool = False) -> list[Column]:
+        rows = 1 << (rows - 1).bit_length()
+        start, self.size = self.size, self.size + rows * fields
+        return [Column(self, start + field, rows, fields, real) for field in range(fields)]
+
+    def column(self, rows: int = 1, real: bool = False) -> Column:
+        return self.table(rows, 1, real)[0]
+
+    def run(self, code: Callable[[], None], start: jax.Array | None = None) -> jax.Array:
+        """Compile `code` as one kernel and return the final memory. What `start` does not cover is zero."""
+
+        def kernel(array: jax.Array) -> jax.Array:
+            return self._enter(code, array)[0]
+
+        array = jnp.zeros(self.size, np.int32) if start is None else jnp.pad(start, (0, self.size - len(start)))
+        return set_xla_metadata(jax.jit(kernel)(array), xla_cpu_small_call="true", inlineable="false")
+
+    def read(self, address: Scalar) -> Scalar:
+        value = at(self._array, address)
+        if self._writable:
+            value = _pin(value)
+            self._reads.append(value)
+        return value
+
+    def write(self, address: Scalar, value: Scalar) -> None:
+        self.write_block(address, lax.broadcast(value, (1,)))
+
+    def write_block(self, address: Scalar, values: Any) -> None:
+        address = self._after_reads(i32(address))
+        self._array = lax.dynamic_update_slice(self._array, values, [address], allow_negative_indices=False)
+        self._reads = []
+
+    def _after_reads(self, value: Scalar) -> Scalar:
+        """Add a 0 that only LLVM can see, computed from the reads so far."""
+        if not self._reads:
+            return value
+        mixed = functools.reduce(lax.bitwise_or, self._reads)
+        return lax.add(value, lax.bitwise_and(lax.shift_left(mixed, _ONE), _ONE))
+
+    def _enter(self, code: Callable[..., T], array: jax.Array, *args: Any) -> tuple[jax.Array, T]:
+        outer = self._array, self._reads
+        self._array, self._reads = array, []
+        try:
+            result = _strong(code(*args))
+            return self._array, result
+        finally:
+            self._array, self._reads = outer
+
+    def _construct(self, build: Callable[[Callable[..., Any]], tuple[jax.Array, T]]) -> T:
+        wrote = False
+
+        def enter(code: Callable[..., Any], array: jax.Array, *args: Any) -> Any:
+            nonlocal wrote
+            after, result = self._enter(code, array, *args)
+            wrote |= after is not array
+            return after, result
+
+        array, result = build(enter)
+        if wrote:
+            self._array, self._reads = array, []
+        else:
+            self._reads = self._reads + [_bits(leaf) for leaf in jax.tree.leaves(result)]
+        return result
+
+    def choose(self, condition: Scalar, then: Callable[[], T], otherwise: T) -> T:
+        """`then() if condition else otherwise`. XLA would copy the memory if both branches used it."""
+        index = self._after_reads(i32(condition))
+        return self._construct(
+            lambda enter: lax.cond(
+                index != 0,
+                lambda array: enter(then, array),
+                lambda array: (array, _strong(otherwise)),
+                self._array,
+            )
+        )
+
+    def switch(self, index: Scalar, branches: Sequence[Callable[[], None] | None]) -> None:
+        for case, branch in enumerate(branches):
+            if branch:
+                self.when(index == case)(branch)
+
+    def when(self, condition: Scalar) -> Callable[[Callable[[], None]], None]:
+        """A decorator that runs the function if the condition holds."""
+        return lambda then: self.choose(condition, then, None)
+
+    def loop(self, go_on: Callable[[T], Scalar], body: Callable[[T], T], carry: T) -> T:
+        """`while go_on(carry): carry = body(carry)`. The carry's first element must be an integer."""
+        first, *rest = jax.tree.leaves(_strong(carry))
+        carry = jax.tree.unflatten(jax.tree.structure(carry), [self._after_reads(first), *rest])
+        return self._construct(
+            lambda enter: lax.while_loop(
+                lambda state: enter(go_on, *state)[1], lambda state: enter(body, *state), (self._array, carry)
+            )
+        )
+
+    def fold(self, count: Scalar, body: Callable[[Scalar, T], T], carry: T) -> T:
+        """`for i in range(count): carry = body(i, carry)`."""
+        return self.loop(lambda c: c[0] < count, lambda c: (c[0] + 1, body(*c)), (0, carry))[1]
+
+    def each(self, count: Scalar) -> Callable[[Callable[[Scalar], None]], None]:
+        """A decorator that runs the function for each `i in range(count)`."""
+        return lambda body: self.fold(count, lambda i, _: body(i), None)
+
+    def fold_bits(self, mask: Scalar, body: Callable[[Scalar, T], T], carry: T) -> T:
+        """Fold over the positions of the set bits, lowest first."""
+
+        def next_bit(state: tuple[Scalar, T]) -> tuple[Scalar, T]:
+            return state[0] & (state[0] - 1), body(lowest_bit(state[0]), state[1])
+
+        return self.loop(lambda state: state[0] != 0, next_bit, (mask, carry))[1]
+
+
+def on_cpu(function: Callable[P, T]) -> Callable[P, T]:
+    """Run on the CPU even where JAX has a GPU, which would take a kernel launch for every scalar operation."""
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:
+        with jax.default_device(jax.devices("cpu")[0]):
+            return function(*args, **kwargs)
+
+    return wrapped

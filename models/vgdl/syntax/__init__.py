@@ -1,0 +1,1 @@
+"""Game files: their data model, parser and printer."""

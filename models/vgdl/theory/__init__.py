@@ -1,0 +1,1 @@
+"""Inferring the rules of a game from play."""
