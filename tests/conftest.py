@@ -24,3 +24,21 @@ def shared():
 def unavailable():
     """Call with a reason when a model or a browser can't be had: a skip, but a failure under CI."""
     return pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def language_model(unavailable):
+    """Call with a hub name. Each model is loaded once."""
+    from functools import cache
+
+    from ppl.errors import InputError
+    from ppl.lm import LanguageModel
+
+    @cache
+    def load(name="distilbert/distilgpt2"):
+        try:
+            return LanguageModel(name)
+        except InputError as error:
+            unavailable(str(error))
+
+    return load
