@@ -5,6 +5,8 @@ import sys
 import typer
 
 from ppl.errors import InputError
+from ppl.models.blockworld.cli import blocks, blocks_eval
+from ppl.models.gstp.cli import goal, walk
 
 app = typer.Typer(
     help="Probabilistic programs that learn from what they see and from what they are told.",
@@ -14,6 +16,8 @@ app = typer.Typer(
 )
 bench = typer.Typer(help="Measure speed against a baseline in the same run.", no_args_is_help=True)
 app.add_typer(bench, name="bench")
+for command in (goal, walk, blocks, blocks_eval):
+    app.command()(command)
 
 
 def main() -> None:

@@ -1,0 +1,509 @@
+"""From tagged phrases to clauses, by the grammar in english.lark."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedInput
+from lark.lexer import Lexer
+
+from ppl.models.blockworld.conditions import Height
+from ppl.models.blockworld.lexicon import Tagged
+from ppl.models.blockworld.phrases import (
+    ALL,
+    NONE,
+    Amount,
+    Attribute,
+    Clause,
+    Contrast,
+    Joined,
+    Modifier,
+    Noun,
+    Phrase,
+    Reference,
+    Statement,
+    Unclear,
+    exactly,
+    word,
+)
+
+_BLOCKS = Noun("block", plural=True)
+_VERBS = {"BE", "HAVE", "EXIST", "NOT", "FORM", "ONTO"}
+_DETERMINERS = {"A", "NUMBER", "QUANTITY", "BOUND", "ANOTHER", "MORE", "AS_MANY", "TIMES", "ANY"}
+
+
+def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
+    """Settle the tags that depend on their neighbours, and join verbs with their auxiliaries."""
+    rest, done = list(tagged), [Tagged("STOP", None, "")]
+    while rest:
+        this, last = rest.pop(0), done[-1]
+        ahead = [t.tag for t in rest] + ["STOP"] * 2
+        noun_follows = next(t for t in ahead if t != "ADJECTIVE") == "NOUN"
+        if this.tag == "THERE" and ahead[0] in ("BE", "HAVE"):
+            subject_follows = ahead[1] in _DETERMINERS or ahead[1 : ahead.index("STOP")][:3].count("NOUN")
+            if last.tag != "NOUN" or subject_follows:
+                this = replace(this, tag="EXIST")
+        elif this.text == "one" and last.tag in ("ADJECTIVE", "EXTREME", "PLACE_ADJECTIVE", "ANOTHER"):
+            this = Tagged("NOUN", Noun("one", plural=False), this.text)
+        elif this.tag == "THAT" or (this.tag == "WHICH" and last.tag in ("NOUN", "AT", "THE")):
+            this = replace(this, tag="THAT_BE" if ahead[0] == "BE" else "THE")
+        elif this.tag == "REGION" and (noun_follows or (rest and rest[0].text == "one")):
+            done += [Tagged("THE", None, "the")] if this.text.startswith("the ") else []
+            this = Tagged("PLACE_ADJECTIVE", this.value, this.text.removeprefix("the "))
+        elif this.tag == "NOUN" and last.tag == "NUMBER" and not this.value.plural and noun_follows:
+            this = replace(this, tag="SIZED")  # "a five block tower"
+        elif this.text in ("high", "tall") and last.tag in ("NUMBER", "TAIL") and ahead[0] != "NOUN":
+            # "stacks three high" gives a height; "three tall" counts tall stacks.
+            if this.text == "high" or done[-2].tag in ("BE", "NOUN", "ALL", "BOTH"):
+                this = replace(this, tag="HIGH")
+        elif (
+            this.tag == "ADJECTIVE" and ("colour" in this.text or "color" in this.text) and last.tag == "NOUN"
+        ):
+            this = replace(this, tag="OF_ADJECTIVE")
+        elif this.tag == "BY" and last.tag in ("NOUN", "BE") and ahead[0] in ("THE", "PRONOUN"):
+            this = Tagged("RELATION", "near", this.text)
+        elif this.text == "around" and ahead[0] != "NUMBER":
+            this = Tagged("RELATION", "near", this.text)
+        elif this.text == "more" and last.tag == "NUMBER" and "THAN" not in ahead:
+            this = replace(this, tag="OTHER")
+        elif this.tag == "TAIL" and ahead[0] == "NUMBER" and this.text.startswith("at"):
+            this = replace(this, tag="BOUND")
+        elif this.text == "but" and last.tag == "ALL" and ahead[0] == "NUMBER":
+            missing = rest.pop(0)  # "all but one"
+            done[-1] = Tagged(
+                "QUANTITY", replace(missing.value, short_of_all=True), f"all but {missing.text}"
+            )
+            continue
+        if (
+            this.tag in _VERBS
+            and last.tag in (_VERBS | {"THAT_BE"})
+            and (last.tag, this.tag) != ("THAT_BE", "NOT")
+        ):
+            keep = last.tag if last.tag in ("EXIST", "THAT_BE") or this.tag == "NOT" else this.tag
+            done[-1] = Tagged(keep, None, f"{last.text} {this.text}")
+        else:
+            done.append(this)
+    return done[1:]
+
+
+class _Tags(Lexer):
+    def __init__(self, configuration: Any) -> None: ...
+
+    def lex(self, tagged: Any) -> Iterator[Token]:  # type: ignore[override]
+        return (Token(t.tag, t) for t in tagged)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("english.lark", rel_to=__file__, start="clause", lexer=_Tags, maybe_placeholders=False)
+
+
+def parse_clause(tagged: Sequence[Tagged]) -> Clause | None:
+    """The clause that these phrases make, or None if they make none."""
+    try:
+        return _build(_parser().parse(tagged)).value  # type: ignore[arg-type]
+    except (UnexpectedInput, Unclear):
+        return None
+
+
+class _Parts(list[Tagged]):
+    """The children of a rule, each tagged with its terminal or with the name of its own rule."""
+
+    def all(self, *tags: str) -> list[Any]:
+        return [part.value for part in self if part.tag in tags]
+
+    def get(self, *tags: str, default: Any = None) -> Any:
+        return next(iter(self.all(*tags)), default)
+
+    def has(self, *tags: str) -> bool:
+        return bool(self.all(*tags))
+
+    @property
+    def modifiers(self) -> tuple[Modifier, ...]:
+        return tuple(part.value for part in self if isinstance(part.value, Modifier))
+
+    @property
+    def negated(self) -> bool:
+        words = [w for part in self if part.tag in _VERBS for w in part.text.split()]
+        return (words.count("not") + words.count("never")) % 2 == 1
+
+
+def _build(node: Tree | Token) -> Tagged:
+    if isinstance(node, Token):
+        return node.value
+    parts = _Parts(_build(child) for child in node.children)
+    return Tagged(str(node.data), getattr(_Rules, node.data)(parts), " ".join(p.text for p in parts))
+
+
+def _coordinate(parts: _Parts) -> Modifier:
+    """One modifier from a list. "Or" binds tighter than "and"."""
+    joined: list[Modifier] = []
+    for previous, part in zip([None, *parts], parts, strict=False):
+        if isinstance(part.value, Modifier):
+            if previous is not None and previous.tag in ("OR", "NOR"):
+                joined.append(Joined("or", (joined.pop(), part.value)))
+            else:
+                joined.append(part.value)
+    whole = joined[0] if len(joined) == 1 else Joined("and", tuple(joined))
+    return Joined("not", (whole,)) if parts.has("NEITHER") else whole
+
+
+def _merge(*phrases: Phrase) -> Phrase:
+    return Phrase(
+        next((p.amount for p in phrases if p.amount), None),
+        next((p.total for p in phrases if p.total), None),
+        frozenset().union(*(p.marks for p in phrases)),
+        sum((p.before for p in phrases), ()),
+        next((p.noun for p in phrases if p.noun), None),
+        next((p.pronoun for p in phrases if p.pronoun), None),
+        sum((p.after for p in phrases), ()),
+    )
+
+
+def _marks(parts: _Parts) -> frozenset[str]:
+    marks = {p.tag.lower() for p in parts if p.tag in ("THE", "A", "ANY", "OTHER", "ANOTHER", "OF")}
+    if parts.has("ONLY"):
+        tags = [p.tag for p in parts]
+        unique = "THE" in tags[: tags.index("ONLY")]
+        marks |= {"unique"} if unique else {"only", "nothing but"} if parts.get("ONLY") else {"only"}
+    return frozenset(marks)
+
+
+def _height(amount: Amount) -> Attribute:
+    if amount.share or amount.short_of_all:
+        raise Unclear("a height must be a number of blocks")
+    return word("size", *(Height(op, int(value)) for op, value in amount.bounds))
+
+
+def _bounded(op: str, amount: Amount) -> Amount:
+    ((_, value),) = amount.bounds
+    if op == "~":
+        slack = Fraction(1, 10) if amount.share else 1
+        return replace(amount, bounds=((">=", max(value - slack, Fraction(0))), ("<=", value + slack)))
+    return replace(amount, bounds=((op, value),))
+
+
+def _located(phrase: Phrase, *places: Modifier) -> Phrase:
+    return replace(phrase, after=phrase.after + places)
+
+
+def _statement(parts: _Parts, subject: Phrase, **fields: Any) -> Statement:
+    floating = parts.get("floating")
+    if floating and floating.marks & {"both"}:
+        subject = replace(subject, total=subject.total or exactly(2))
+    verb = fields.pop("verb", "be")
+    if floating and "only" in floating.marks:
+        verb += " only"
+        floating = None
+    return Statement(
+        subject, floating=floating and floating.amount, verb=verb, negated=parts.negated, **fields
+    )
+
+
+class _Rules:
+    """One function for each rule of the grammar, from its children to its value."""
+
+    @staticmethod
+    def clause(parts: _Parts) -> Clause:
+        if len(parts.all("among")) > 1 or len(parts.all("exception")) > 1:
+            raise Unclear("too many qualifications")
+        fronts = ("setting", "among", "exception", "COMMA")
+        body = next(p.value for p in parts if p.tag not in fronts)
+        body, regions = body if isinstance(body, tuple) else (body, ())
+        return Clause(body, (*parts.all("setting"), *regions), parts.get("among"), parts.get("exception"))
+
+    setting = adjectives = predicate = staticmethod(_coordinate)
+
+    @staticmethod
+    def among(parts: _Parts) -> Phrase:
+        return parts.get("phrase", "attribute_only")
+
+    exception = among
+
+    @staticmethod
+    def attribute_only(parts: _Parts) -> Phrase:
+        return Phrase(noun=_BLOCKS, after=parts.modifiers)
+
+    @staticmethod
+    def exists(parts: _Parts) -> Statement:
+        return Statement(parts.get("phrase"), verb="exist" * parts.has("EXIST", "BE"), negated=parts.negated)
+
+    @staticmethod
+    def predicates(parts: _Parts) -> Statement:
+        return _statement(parts, parts.get("phrase"), predicate=parts.modifiers)
+
+    @staticmethod
+    def predicates_without_verb(parts: _Parts) -> Statement:
+        if not (parts.get("phrase").noun or parts.get("phrase").pronoun or parts.get("phrase").after):
+            raise Unclear("the adjective belongs to the phrase")
+        return _Rules.predicates(parts)
+
+    @staticmethod
+    def bare_predicate(parts: _Parts) -> Modifier:
+        if parts[0].tag == "NOT":
+            parts = _Parts([replace(parts[1], value=Joined("not", (parts[1].value,))), *parts[2:]])
+        return _coordinate(parts)
+
+    @staticmethod
+    def identifies(parts: _Parts) -> Statement:
+        return _statement(parts, parts.get("phrase"), complement=parts.get("complement"))
+
+    @staticmethod
+    def possesses(parts: _Parts) -> Statement:
+        subject, complement = parts.all("phrase")
+        return _statement(parts, subject, complement=complement, verb="form" if parts.has("FORM") else "have")
+
+    @staticmethod
+    def occupies(parts: _Parts) -> Statement:
+        return _Rules.predicates(parts)
+
+    @staticmethod
+    def alike(parts: _Parts) -> Statement:
+        return _statement(parts, parts.get("phrase"), verb=f"match in {parts.get('ALIKE')}")
+
+    @staticmethod
+    def likewise(parts: _Parts) -> Statement:
+        return Statement(parts.get("phrase"), predicate=(), verb="be")
+
+    @staticmethod
+    def continues(parts: _Parts) -> Statement:
+        return _statement(parts, Phrase(pronoun="subject"), predicate=parts.modifiers)
+
+    @staticmethod
+    def continues_having(parts: _Parts) -> Statement:
+        return _statement(parts, Phrase(pronoun="subject"), complement=parts.get("phrase"), verb="have")
+
+    @staticmethod
+    def vacant(parts: _Parts) -> tuple:
+        place, neither = _region(parts)
+        statement = Statement(
+            Phrase(noun=_BLOCKS), verb="exist", negated=parts.get("EMPTY") ^ parts.negated ^ neither
+        )
+        if (parts.get("floating") or Phrase(ALL)).amount != ALL:
+            raise Unclear("how empty is not clear")
+        return statement, (place,)
+
+    @staticmethod
+    def lacks(parts: _Parts) -> tuple:
+        if parts.negated or (parts.get("floating") or Phrase(ALL)).amount != ALL:
+            raise Unclear("how much is lacking is not clear")
+        return Statement(parts.get("phrase"), verb="exist", negated=True), tuple(parts.all("region"))
+
+    @staticmethod
+    def region_is(parts: _Parts) -> Statement:
+        place, neither = _region(parts)
+        if neither:
+            raise Unclear("the negation could cover all of the blocks or each")
+        subject = Phrase(marks=frozenset({"the"}), noun=_BLOCKS, after=(place,))
+        return _statement(parts, subject, predicate=(parts.get("adjectives"),))
+
+    @staticmethod
+    def region_has(parts: _Parts) -> tuple | Statement:
+        (place, neither), phrase, floating = _region(parts), parts.get("phrase"), parts.get("floating")
+        bare = not phrase.amount and not phrase.marks
+        if (
+            not parts.has("HAVE")
+            and not (phrase.noun or phrase.after)
+            and (bare or (phrase.amount and phrase.amount.share))
+        ):
+            subject = Phrase(marks=frozenset({"the"}), noun=_BLOCKS, after=(place,))
+            statement = _statement(parts, subject, predicate=phrase.before)
+            return replace(statement, floating=statement.floating or phrase.amount)
+        if floating and (
+            "only" in floating.marks or (bare and floating.amount == ALL and not parts.has("HAVE"))
+        ):
+            phrase = replace(phrase, marks=phrase.marks | {"only"})
+        elif floating and bare and floating.amount != ALL:
+            phrase = replace(phrase, amount=floating.amount, marks=frozenset({"float"}))
+        elif floating and floating.amount != ALL:
+            raise Unclear("two quantities")
+        return Statement(phrase, verb="exist", negated=parts.negated ^ neither), (place,)
+
+    @staticmethod
+    def compares(parts: _Parts) -> tuple:
+        op, factor, margin = parts.get("degree")
+        left, right, places = parts.get("compared"), parts.get("standard"), tuple(parts.all("region"))
+        if right and right.after and places:  # "the left has more than the right"
+            left, places = _located(left, *places), ()
+        return Contrast(left, op, right, factor, margin, parts.negated), places
+
+    @staticmethod
+    def degree(parts: _Parts) -> tuple[str, Fraction, int]:
+        number, bound = parts.get("NUMBER"), parts.get("BOUND", default="=")
+        if bound == "~" or (number and number.share != parts.has("AS_MANY")):
+            raise Unclear("the comparison is vague")
+        if parts.has("AS_MANY"):
+            return bound, number.bounds[0][1] if number else parts.get("TIMES", default=Fraction(1)), 0
+        return _by(parts.get("MORE"), bound, number)
+
+    @staticmethod
+    def compared(parts: _Parts) -> Phrase:
+        return _located(parts.get("phrase"), *parts.modifiers)
+
+    @staticmethod
+    def standard(parts: _Parts) -> Phrase:
+        return parts.get("phrase") or Phrase(after=parts.modifiers)
+
+    @staticmethod
+    def outnumbers(parts: _Parts) -> tuple:
+        (left, right), margin = parts.all("phrase"), parts.get("margin", default=_Parts())
+        op, factor, gap = (
+            parts.get("OUTNUMBER", "BOUND", default="="),
+            parts.get("TIMES", default=Fraction(1)),
+            0,
+        )
+        if op == "~" or margin.get("BOUND") == "~":
+            raise Unclear("the comparison is vague")
+        if margin.has("RATIO"):
+            op, factor = "=", margin.get("RATIO") ** (1 if op == ">" else -1)
+        elif margin:
+            op, factor, gap = _by(op, margin.get("BOUND", default="="), margin.get("NUMBER"))
+        return Contrast(left, op, right, factor, gap, parts.negated), margin.modifiers
+
+    @staticmethod
+    def margin(parts: _Parts) -> _Parts:
+        return parts
+
+    @staticmethod
+    def ties(parts: _Parts) -> tuple:
+        return Contrast(parts.get("phrase"), "=", None, negated=parts.negated), parts.modifiers
+
+    @staticmethod
+    def nothing_else(parts: _Parts) -> None:
+        return None
+
+    @staticmethod
+    def region(parts: _Parts) -> Modifier:
+        if parts.has("NEITHER"):
+            return Joined("neither", parts.modifiers)
+        return _coordinate(parts)
+
+    @staticmethod
+    def floating(parts: _Parts) -> Phrase:
+        return Phrase(parts.get("FLOAT", default=ALL), marks=frozenset({parts[0].tag.lower()}))
+
+    @staticmethod
+    def phrase(parts: _Parts) -> Phrase:
+        pronoun = "which" if parts.has("WHICH") else parts.get("PRONOUN")
+        inner = parts.all("determiner", "quantifier", "nominal")
+        return _merge(*inner, Phrase(marks=_marks(parts), pronoun=pronoun, after=parts.modifiers))
+
+    @staticmethod
+    def complement(parts: _Parts) -> Phrase:
+        head = next(i for i, part in enumerate(parts) if part.tag == "head")
+        before, after = _Parts(parts[:head]).modifiers, _Parts(parts[head:]).modifiers
+        return _merge(
+            Phrase(parts.get("amount"), None, _marks(parts), before, after=after), parts.get("head")
+        )
+
+    @staticmethod
+    def determiner(parts: _Parts) -> Phrase:
+        if parts.has("ANOTHER"):
+            return Phrase(parts.get("amount", default=exactly(1)), marks=frozenset({"other"}))
+        outer = parts.get("quantifier", default=Phrase(ALL if parts.has("ALL", "BOTH") else None))
+        return _merge(Phrase(total=parts.get("amount"), marks=_marks(parts)), outer)
+
+    @staticmethod
+    def quantifier(parts: _Parts) -> Phrase:
+        if parts.has("BOTH", "NEITHER"):
+            return Phrase(ALL if parts.has("BOTH") else NONE, total=exactly(2))
+        if parts.has("FLOAT"):
+            return Phrase(parts.get("FLOAT"), marks=frozenset({"float"}))
+        amount = ALL if parts.has("ALL") else exactly(1) if parts.has("A") else parts.get("amount")
+        single = {"a"} if amount == exactly(1) else set()
+        return Phrase(amount, marks=_marks(parts) | single)
+
+    @staticmethod
+    def amount(parts: _Parts) -> Amount:
+        amount = parts.get("NUMBER", "QUANTITY")
+        return _bounded(parts.get("TAIL", "BOUND"), amount) if parts.has("BOUND", "TAIL") else amount
+
+    @staticmethod
+    def nominal(parts: _Parts) -> Phrase:
+        return _merge(Phrase(before=parts.modifiers), *parts.all("head"))
+
+    @staticmethod
+    def head(parts: _Parts) -> Phrase:
+        if parts.has("COLOURED"):
+            return Phrase(
+                before=parts.modifiers, noun=Noun("one", plural=True), marks=frozenset({"coloured"})
+            )
+        if parts.has("contents") and parts.get("NOUN").unit == "block":
+            raise Unclear("only a stack is made of blocks")
+        tail = {parts.get("TAIL")} if parts.has("TAIL") else set()
+        return Phrase(
+            noun=parts.get("NOUN"),
+            marks=_marks(parts) - {"of"} | tail,
+            before=parts.get("contents", default=()),
+        )
+
+    @staticmethod
+    def contents(parts: _Parts) -> tuple[Modifier, ...]:
+        if parts.get("NOUN", default=_BLOCKS).unit == "stack":
+            raise Unclear("a stack is made of blocks")
+        return parts.modifiers + tuple(_height(amount) for amount in parts.all("amount"))
+
+    @staticmethod
+    def extreme(parts: _Parts) -> Reference:
+        return Reference(parts.get("EXTREME"))
+
+    @staticmethod
+    def height(parts: _Parts) -> Attribute:
+        return _height(parts.get("amount", "NUMBER"))
+
+    @staticmethod
+    def restriction(parts: _Parts) -> Modifier:
+        return parts.get("predicate")
+
+    @staticmethod
+    def accompanied(parts: _Parts) -> Modifier:
+        phrase = parts.get("phrase")
+        if (
+            phrase.amount
+            and phrase.noun
+            and phrase.noun.unit == "block"
+            and not (phrase.before or phrase.after)
+        ):
+            return _height(phrase.amount)  # "a stack with three blocks"
+        raise Unclear('"with" begins a clause of its own')
+
+    @staticmethod
+    def place(parts: _Parts) -> Modifier:
+        return Reference(parts[0].tag.lower()) if parts.has("THERE", "ELSEWHERE") else _coordinate(parts)
+
+    @staticmethod
+    def relation(parts: _Parts) -> Modifier:
+        relation, target = parts.get("RELATION"), parts.get("phrase")
+        counts_blocks = (
+            target and target.amount and (target.noun or _BLOCKS).unit == "block" and not target.before
+        )
+        if relation in ("taller_than", "shorter_than") and counts_blocks and target.amount.number:
+            return _height(_bounded(">" if relation == "taller_than" else "<", target.amount))
+        return (
+            Joined("not", (Reference("near", target),)) if relation == "far" else Reference(relation, target)
+        )
+
+    @staticmethod
+    def negation(parts: _Parts) -> Joined:
+        return Joined("not", parts.modifiers)
+
+
+def _region(parts: _Parts) -> tuple[Modifier, bool]:
+    """The place that is a clause's subject, and whether it is negated by "neither"."""
+    place = parts.get("region")
+    if isinstance(place, Joined) and place.connective == "neither":
+        return Joined("and", place.parts), True
+    return place, False
+
+
+def _by(direction: str, bound: str, gap: Amount | None) -> tuple[str, Fraction, int]:
+    """The operator, factor and margin of "more" or "at least two fewer"."""
+    if gap is None:
+        return direction, Fraction(1), 0
+    if gap.number is None or direction not in ("<", ">"):
+        raise Unclear("the difference must be a number")
+    if direction == ">":
+        return bound, Fraction(1), gap.number
+    return bound.translate(str.maketrans("<>", "><")), Fraction(1), -gap.number

@@ -1,0 +1,29 @@
+"""Command-line options that the case studies share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ppl.lm import LanguageModel
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object for each result.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
+Lm = Annotated[str | None, typer.Option(metavar="MODEL", help="A language model, by hub name or folder.")]
+LmDtype = Annotated[str | None, typer.Option(help="The language model's dtype, such as bfloat16.")]
+LmDeviceMap = Annotated[str | None, typer.Option(help="Where the language model runs, such as auto or cpu.")]
+
+
+def load_language_model(
+    name: str | None, dtype: str | None, device_map: str | None
+) -> "LanguageModel | None":
+    if name is None:
+        return None
+    from ppl.lm import LanguageModel
+
+    return LanguageModel(name, dtype=dtype, device_map=device_map)
+
+
+def printable(text: str) -> str:
+    """A user's text, made unable to drive a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
