@@ -72,6 +72,8 @@ def _score(trace: Trace, given: Entries, *penalties: Any) -> jax.Array:
 def _try_combinations(
     model: GenerativeFunction, args: Args, given: Entries, limit: int, mode: Mode
 ) -> tuple[Any, Shared, Any]:
+    # The arguments stay constants, so that they can bound a support; NumPy's arrays cannot take a traced index.
+    args = jax.tree.map(lambda leaf: jnp.asarray(leaf) if isinstance(leaf, np.ndarray) else leaf, args)
     supports: dict[str, range] = {}
 
     def note(address: str, distribution: Distribution, fresh: Flag) -> None:
@@ -103,11 +105,9 @@ def _try_combinations(
             trace, given, *(impossible_if(flag.any()) for flag in repeats if flag is not False)
         )
 
-    def run() -> tuple[Any, Shared, Any]:
-        particles, shared, scores = build(mode, make, (jnp.arange(count),), Shared.of(()), given)
-        return particles, shared, scores
-
-    particles, shared, scores = jax.jit(run)()
+    particles, shared, scores = jax.jit(
+        lambda: build(mode, make, (jnp.arange(count),), Shared.of(()), given)
+    )()
     return particles, shared._replace(args=Shared.of(args).args), scores
 
 

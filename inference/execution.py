@@ -1,23 +1,26 @@
-"""How algorithms run: compiled over a batch, compiled one particle at a time, or in plain Python."""
+"""How algorithms map over particles: as one batch, across devices, one at a time, or in plain Python."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast, get_args
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ppl.arrays import stack, staging, traced
 from ppl.errors import InputError
 from ppl.host import run_together
 
-Mode = Literal["vmap", "sequential", "eager"]
+Mode = Literal["vmap", "sharded", "sequential", "eager"]
 F = TypeVar("F", bound=Callable[..., Any])
+_IN_BOUNDS: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def check_mode(mode: Mode) -> None:
-    if mode not in ("vmap", "sequential", "eager"):
-        raise InputError(f"mode must be 'vmap', 'sequential' or 'eager', not {mode!r}")
+    if mode not in get_args(Mode):
+        raise InputError(f"mode must be 'vmap', 'sharded', 'sequential' or 'eager', not {mode!r}")
 
 
 def check_count(name: str, count: Any, least: int = 1) -> None:
@@ -25,24 +28,26 @@ def check_count(name: str, count: Any, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number, at least {least}, not {count!r}")
 
 
-@jax.tree_util.register_pytree_node_class
-class _Boxed:
-    """Any tree as an argument of `jit`: arrays and floats are traced, and other leaves are constants."""
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Boxed:
+    """Any tree on its way through `jit` or a loop: arrays and floats are traced, other leaves are constants."""
 
-    def __init__(self, tree: Any) -> None:
-        self.tree = tree
-
-    def tree_flatten(self) -> tuple[list[Any], Any]:
-        leaves, structure = jax.tree.flatten(self.tree)
-        varies = [isinstance(leaf, jax.Array | np.ndarray | np.generic | float) for leaf in leaves]
-        constants = tuple(None if v else (type(leaf), leaf) for leaf, v in zip(leaves, varies, strict=True))
-        return [leaf for leaf, v in zip(leaves, varies, strict=True) if v], (structure, constants)
+    arrays: list[Any]
+    structure: Any = dataclasses.field(metadata={"static": True})
+    constants: tuple[Any, ...] = dataclasses.field(metadata={"static": True})
 
     @classmethod
-    def tree_unflatten(cls, fixed: Any, arrays: Any) -> "_Boxed":
-        structure, constants = fixed
-        rest = iter(arrays)
-        return cls(structure.unflatten([next(rest) if c is None else c[1] for c in constants]))
+    def of(cls, tree: Any) -> "Boxed":
+        leaves, structure = jax.tree.flatten(tree)
+        varying = jax.Array, np.ndarray, np.generic, float
+        constants = tuple(None if isinstance(leaf, varying) else (type(leaf), leaf) for leaf in leaves)
+        return cls([leaf for leaf in leaves if isinstance(leaf, varying)], structure, constants)
+
+    @property
+    def tree(self) -> Any:
+        rest = iter(self.arrays)
+        return self.structure.unflatten([next(rest) if c is None else c[1] for c in self.constants])
 
 
 def compiled(function: F, mode: Mode = "vmap") -> F:
@@ -50,14 +55,14 @@ def compiled(function: F, mode: Mode = "vmap") -> F:
     check_mode(mode)
     if mode == "eager" or staging():
         return function
-    return cast(F, lambda *args, **kwargs: _jitted(function)(_Boxed((args, kwargs))).tree)
+    return cast(F, lambda *args, **kwargs: _jitted(function)(Boxed.of((args, kwargs))).tree)
 
 
 @functools.lru_cache(maxsize=256)
-def _jitted(function: Callable[..., Any]) -> Callable[[_Boxed], _Boxed]:
-    def run(inputs: _Boxed) -> _Boxed:
+def _jitted(function: Callable[..., Any]) -> Callable[[Boxed], Boxed]:
+    def run(inputs: Boxed) -> Boxed:
         args, kwargs = inputs.tree
-        return _Boxed(function(*args, **kwargs))
+        return Boxed.of(function(*args, **kwargs))
 
     run.__name__ = getattr(function, "__name__", "run")
     return jax.jit(run)
@@ -70,6 +75,8 @@ def each(mode: Mode, function: Callable[..., tuple[Any, Any]], *batches: Any) ->
     """
     if mode == "vmap":
         return jax.vmap(function)(*batches)
+    if mode == "sharded":
+        return _shard(jax.vmap(function)(*_shard(batches)))
     if mode == "sequential":
         return jax.lax.map(lambda row: function(*row), batches)
     rows = zip(*batches, strict=True)
@@ -77,14 +84,45 @@ def each(mode: Mode, function: Callable[..., tuple[Any, Any]], *batches: Any) ->
     return [particle for particle, _ in results], stack([arrays for _, arrays in results])
 
 
+def unzip(mode: Mode, pairs: Any) -> tuple[Any, Any]:
+    """Two batches from a batch of pairs."""
+    return ([first for first, _ in pairs], [second for _, second in pairs]) if mode == "eager" else pairs
+
+
 def gather(mode: Mode, particles: Any, indices: Any) -> Any:
     if mode == "eager":
         return [particles[index] for index in np.asarray(indices)]
     if isinstance(indices, np.ndarray):  # their number may vary, and JAX would compile for each
         return jax.tree.map(lambda leaf: np.asarray(leaf)[indices], particles)
-    return jax.tree.map(
-        lambda leaf: jax.numpy.asarray(leaf).at[indices].get(mode="promise_in_bounds"), particles
-    )
+    picked = jax.tree.map(lambda leaf: jnp.asarray(leaf).at[indices].get(**_IN_BOUNDS), particles)
+    return _shard(picked) if mode == "sharded" else picked
+
+
+def _shard(batch: Any) -> Any:
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("particles",))
+    if (count := len(jax.tree.leaves(batch)[0])) % mesh.size:
+        raise InputError(f"{count} particles cannot be split evenly over {mesh.size} devices")
+    return jax.lax.with_sharding_constraint(batch, jax.NamedSharding(mesh, jax.P("particles")))
+
+
+def scan(mode: Mode, step: Callable[[Any, Any], tuple[Any, Any]], state: Any, length: int) -> tuple[Any, Any]:
+    """`lax.scan` over indices. In eager mode it is a Python loop, and the outputs are a list."""
+    if mode != "eager":
+        return jax.lax.scan(step, state, jnp.arange(length))
+    outputs = []
+    for index in range(length):
+        state, output = step(state, index)
+        outputs.append(output)
+    return state, outputs
+
+
+def for_loop(count: Any, step: Callable[[Any, Any], Any], state: Any) -> Any:
+    """`lax.fori_loop` while compiling, and a Python loop otherwise."""
+    if staging():
+        return jax.lax.fori_loop(0, count, step, state)
+    for index in range(int(count)):
+        state = step(index, state)
+    return state
 
 
 def branch(flag: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:

@@ -15,7 +15,7 @@ from jax.tree_util import Partial as Bound
 from ppl.arrays import staging, traced
 from ppl.errors import InputError
 from ppl.generative import GenerativeFunction
-from ppl.inference.execution import check_count
+from ppl.inference.execution import check_count, for_loop
 from ppl.keys import Key, derive
 from ppl.trace import Trace
 
@@ -93,15 +93,12 @@ def _repeat(kernel: Kernel, count: Any, key: Key, trace: Trace) -> tuple[Trace, 
         state, rate = move(index, carry[0])
         return state, carry[1] + rate
 
-    carry: tuple[Trace, Any] = without_shared(trace), jnp.zeros(())
+    state, shape = without_shared(trace), ()
     if staging():
         move = jax.jit(move, inline=True)  # so that learning the shape of `accepted` costs no second tracing
-        rates = jax.eval_shape(move, 0, carry[0])[1]
-        carry = jax.lax.fori_loop(0, count, step, (carry[0], jnp.zeros(rates.shape)))
-    else:
-        for index in range(int(count)):
-            carry = step(index, carry)
-    return with_shared(carry[0], trace), carry[1] / jnp.maximum(count, 1)
+        shape = jax.eval_shape(move, 0, state)[1].shape
+    state, accepted = for_loop(count, step, (state, jnp.zeros(shape)))
+    return with_shared(state, trace), accepted / jnp.maximum(count, 1)
 
 
 def as_rate(accepted: Any) -> jax.Array:
@@ -110,8 +107,8 @@ def as_rate(accepted: Any) -> jax.Array:
 
 def without_shared(trace: Trace) -> Trace:
     """The part of a trace that a kernel may change."""
-    return trace.replace(args=(), powers={})
+    return trace.replace(args=(), powers={}, observed=())
 
 
-def with_shared(state: Trace, source: Any) -> Trace:
-    return state.replace(args=source.args, powers=source.powers)
+def with_shared(state: Trace, source: Trace) -> Trace:
+    return state.replace(args=source.args, powers=source.powers, observed=source.observed)

@@ -1,6 +1,6 @@
 """Metropolis-Hastings moves. Each returns the next trace and whether the proposal was accepted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import jax
@@ -8,14 +8,25 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl import weights
-from ppl.arrays import anywhere, both, choose, keep, negate, settle, traced
-from ppl.choices import ChoiceError, Choices, Partial, Selection, covered, read_choices
+from ppl.arrays import Flag, anywhere, both, choose, is_float, keep, negate, settle, spread, traced
+from ppl.choices import (
+    ChoiceError,
+    Choices,
+    Partial,
+    Selection,
+    check_selection,
+    covered,
+    read_choices,
+    read_selection,
+    selected,
+    within,
+)
 from ppl.errors import InputError
 from ppl.generative import Args, GenerativeFunction, run_model
 from ppl.inference.jacobian import log_jacobian
 from ppl.inference.kernels import with_shared, without_shared
 from ppl.interpreter import Run
-from ppl.keys import Key, derive
+from ppl.keys import Key, derive, normal, uniform
 from ppl.trace import Trace, total
 
 Involution = Callable[[Trace, Trace], tuple[Choices, Choices]]
@@ -34,7 +45,7 @@ def accept(key: Key, old: Trace, new: Trace, log_ratio: Any) -> tuple[Trace, jax
 
 @jax.jit
 def _accepts(key: Key, log_ratio: Any) -> jax.Array:
-    return jnp.log(jax.random.uniform(key)) < log_ratio
+    return jnp.log(uniform(key)) < log_ratio
 
 
 def mh(key: Key, model: GenerativeFunction, trace: Trace, selection: Selection) -> tuple[Trace, jax.Array]:
@@ -56,7 +67,7 @@ def proposal_mh(
     offer = Run(derive(key, "reverse"), old=trace.sites)
     reverse = run_model(proposal, offer, (new, *proposal_args))
     restores = read_choices(reverse.choices)
-    log_ratio = _ratio(weight, forward.score, reverse.score + _unproposed(trace, new, discard, restores))
+    log_ratio = _ratio(weight, forward.score, reverse.score + unproposed(trace, new, discard, restores))
     return accept(derive(key, "accept"), trace, new, log_ratio)
 
 
@@ -82,17 +93,62 @@ def involutive_mh(
     rerun = Run(None, read_choices(undo))
     reverse = run_model(proposal, rerun, (new, *proposal_args))
     restores = read_choices(involution(new, reverse)[0])
-    backward = weights.assess_weight(reverse, rerun.given) + _unproposed(trace, new, discard, restores)
+    backward = weights.assess_weight(reverse, rerun.given) + unproposed(trace, new, discard, restores)
     if jacobian:
         backward += log_jacobian(involution, (trace, forward), (new, reverse), changes, restores)
     return accept(derive(key, "accept"), trace, new, _ratio(weight, forward.score, backward))
+
+
+def random_walk_mh(
+    key: Key, model: GenerativeFunction, trace: Trace, selection: Selection, scale: Any = 1.0
+) -> tuple[Trace, jax.Array]:
+    """Propose to add Gaussian noise to the selected choices. `scale` may be a mapping by address."""
+    return symmetric_mh(key, model, trace, lambda key, trace: jitter(key, trace, selection, scale))
+
+
+def symmetric_mh(
+    key: Key, model: GenerativeFunction, trace: Trace, propose: Callable[[Key, Trace], Choices]
+) -> tuple[Trace, jax.Array]:
+    """Propose the choices `propose(key, trace)`, which must be just as likely to propose the way back."""
+    forward = derive(key, "propose")
+    new, weight, discard = model.update(derive(key, "update"), trace, propose(forward, trace))
+    backward = unproposed(trace, new, discard, read_choices(propose(forward, new)))
+    return accept(derive(key, "accept"), trace, new, _ratio(weight, 0.0, backward))
+
+
+def jitter(key: Key, trace: Trace, selection: Selection, scale: Any) -> dict[str, Partial]:
+    """The selected live choices, plus Gaussian noise."""
+    entries, moved = read_selection(selection), {}
+    for address, where in continuous_choices(trace, entries).items():
+        value, index = trace[address], ()
+        if [prefix for prefix in entries if within(address, prefix)] == [address] and entries[address].index:
+            index = entries[address].index  # keeping the index lets the update rerun one element only
+            where = jnp.asarray(spread(where, trace.sites[address].logp.shape))[index]
+            value = jnp.asarray(value)[index]
+        if isinstance(scale, Mapping) and address not in scale:
+            raise ChoiceError(f"no scale is given for {address!r}")
+        noise = normal(derive(key, address), value.shape)
+        step = scale[address] if isinstance(scale, Mapping) else scale
+        moved[address] = Partial(value + step * noise, where, index)
+    return moved
+
+
+def continuous_choices(trace: Trace, selection: dict[str, Partial]) -> dict[str, Flag]:
+    """Where each selected choice is both selected and live."""
+    check_selection(selection, trace.addresses)
+    flags = {a: selected(a, selection, trace.sites[a].logp.shape) for a in trace.addresses}
+    flags = {a: both(flag, trace.live(a)) for a, flag in flags.items() if flag is not False}
+    for address in flags:
+        if not is_float(trace[address]):
+            raise ChoiceError(f"{address!r} is not continuous; move it with mh or gibbs")
+    return flags
 
 
 def _ratio(weight: Any, forward: Any, backward: Any) -> jax.Array:
     return total([weight, backward - forward], [weight, backward, forward])
 
 
-def _unproposed(old: Trace, new: Trace, discard: Choices, restores: dict[str, Partial]) -> jax.Array:
+def unproposed(old: Trace, new: Trace, discard: Choices, restores: dict[str, Partial]) -> jax.Array:
     """The log density with which the reverse move restores the discarded choices that it does not propose.
 
     The model redraws those that had ceased to exist. One that was overwritten cannot come back.

@@ -1,6 +1,7 @@
 """Weighted particles: what importance sampling, enumeration and SMC return."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,12 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import resize, spread, stack, traced, wrap_text
-from ppl.choices import covered
+from ppl.arrays import keep, resize, settle, spread, stack, staging, traced, wrap_text
+from ppl.choices import covered, unknown
 from ppl.density import cast
 from ppl.errors import InputError
+from ppl.inference import summaries
 from ppl.inference.execution import Mode, each
-from ppl.inference.resampling import effective_size, normalise
+from ppl.inference.resampling import effective_size, multinomial, normalise
+from ppl.keys import Key
 from ppl.trace import Site, Trace
 from ppl.weights import Entries
 
@@ -35,9 +38,15 @@ class Shared(NamedTuple):
     def of(cls, args: tuple[Any, ...]) -> "Shared":
         return cls(wrap_text(args), {}, {}, {})
 
+    def fully_observed(self) -> tuple[str, ...]:
+        return tuple(a for a, flag in self.observed.items() if a in self.values or settle(flag) is True)
+
     def strip(self, trace: Trace) -> Trace:
         sites = {a: s._replace(value=None) if a in self.values else s for a, s in trace.sites.items()}
-        return trace.replace(args=(), powers={}, sites=sites)
+        return trace.replace(args=(), powers={}, observed=(), sites=sites)
+
+    def for_kernel(self, particle: Trace) -> Trace:
+        return self.restore(particle).replace(observed=self.fully_observed())
 
     def restore(self, particle: Trace) -> Trace:
         sites = {a: s._replace(value=self.values.get(a, s.value)) for a, s in particle.sites.items()}
@@ -148,15 +157,50 @@ class Population:
 
     def mean(self, quantity: str | Callable[[Trace], Any]) -> Any:
         """The weighted mean of a choice, or of any function of a trace."""
-        if not traced(self.log_evidence) and not self.log_evidence > -np.inf:
-            raise InputError(f"there is no posterior: the weights failed at step {max(self.health[1:3])}")
-        weights = self.weights
+        weights = self._posterior_weights()
 
         def average(values: Any) -> jax.Array:
             counts = (weights > 0).reshape(-1, *[1] * (values.ndim - 1))
             return jnp.tensordot(weights, jnp.where(counts, values, 0), 1)
 
         return jax.tree.map(average, self[quantity] if isinstance(quantity, str) else self.map(quantity))
+
+    def summary(self) -> summaries.Summary:
+        """The weighted mean, deviation and quantiles of every latent element."""
+        return summaries.of_particles(repr(self), self._latents(), self._posterior_weights())
+
+    def plot(self, *addresses: str) -> Any:
+        """A Matplotlib figure of weighted histograms."""
+        return summaries.plot_particles(self._latents(*addresses), self._posterior_weights())
+
+    def to_arviz(self, key: Key) -> Any:
+        """The particles, resampled to equal weights, as one chain."""
+        picks = np.asarray(multinomial(key, self._posterior_weights()))
+        return summaries.to_arviz(
+            {a: np.asarray(values)[picks][None] for a, values in self._latents().items()}
+        )
+
+    def _latents(self, *addresses: str) -> dict[str, Any]:
+        read = functools.partial(latent_choices, self.shared.fully_observed())
+        if self.mode == "eager":
+            values = summaries.columns([read(self.trace(index)) for index in range(len(self))])
+        else:
+            values = self.map(read)
+        if missing := set(addresses) - values.keys():
+            raise unknown(min(missing), values)
+        return {address: values[address] for address in addresses or values}
+
+    def _posterior_weights(self) -> jax.Array:
+        if not traced(self.log_evidence) and not self.log_evidence > -np.inf:
+            step = max(self.health.dead_step, self.health.nan_step)
+            raise InputError(f"there is no posterior: no particle had a valid weight at step {step}")
+        return self.weights
+
+    def __repr__(self) -> str:
+        if not isinstance(self.log_weights, jax.Array) or staging() or self.log_weights.ndim != 1:
+            return "Population(...)"
+        rate = "" if np.isnan(self.acceptance) else f", acceptance {self.acceptance:.2f}"
+        return f"{len(self)} particles, ESS {self.ess:.1f}, log evidence {self.log_evidence:.4f}{rate}"
 
     def check(self) -> "Population":
         """Raise if a weight was NaN, and warn if all particles died. Call it after your own `jit`."""
@@ -165,6 +209,15 @@ class Population:
 
     def replace(self, **changes: Any) -> "Population":
         return dataclasses.replace(self, **changes)
+
+
+def latent_choices(observed: tuple[str, ...], trace: Trace) -> dict[str, Any]:
+    """The values of the other numeric choices, with NaN where they are dead."""
+    return {
+        address: keep(trace.live(address), trace[address], np.nan)
+        for address in trace.addresses
+        if address not in observed and hasattr(trace[address], "shape")
+    }
 
 
 def build(

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from ppl.keys import Key
+from ppl.keys import Key, uniform
 
 Resampler = Callable[[Key, jax.Array], jax.Array]
 
@@ -17,27 +17,27 @@ Resampler = Callable[[Key, jax.Array], jax.Array]
 def systematic(key: Key, weights: jax.Array) -> jax.Array:
     """Evenly spaced points with one random offset."""
     whole, fraction = _positions(weights)
-    return _ancestors(whole + (jax.random.uniform(key) < fraction), weights)
+    return _ancestors(whole + (uniform(key) < fraction), weights)
 
 
 def stratified(key: Key, weights: jax.Array) -> jax.Array:
     """One independent point in each of N equal strata."""
     whole, fraction = _positions(weights)
-    offsets = jax.random.uniform(key, weights.shape)
+    offsets = uniform(key, weights.shape)
     return _ancestors(whole + (offsets.at[whole].get(mode="clip") < fraction), weights)
 
 
 def multinomial(key: Key, weights: jax.Array) -> jax.Array:
     """Independent draws."""
     bounds = jax.lax.cummax(jnp.where(weights > 0, jnp.cumsum(weights), 0))
-    points = (1 - jax.random.uniform(key, weights.shape)) * bounds[-1]
+    points = (1 - uniform(key, weights.shape)) * bounds[-1]
     return jnp.searchsorted(bounds, points).astype(jnp.int32)
 
 
 def residual(key: Key, weights: jax.Array) -> jax.Array:
     """The whole part of each expected count for certain, and independent draws for the rest."""
     expected = len(weights) * weights
-    ends = jnp.cumsum(jnp.floor(expected).astype(jnp.int32))
+    ends = _running_sum(jnp.floor(expected).astype(jnp.int32))
     rest = expected - jnp.floor(expected)
     drawn = multinomial(key, jnp.where(rest.sum() > 0, rest, weights))
     return jnp.where(jnp.arange(len(weights)) < ends[-1], _ancestors(ends, weights), drawn)
@@ -48,7 +48,7 @@ def _positions(weights: jax.Array) -> tuple[jax.Array, jax.Array]:
 
     The sum is taken in integers, which are exact: a float sum can step up at a weight of 0.
     """
-    bounds = jnp.cumsum((weights * 2.0**30 + 0.5).astype(jnp.int32))
+    bounds = _running_sum((weights * 2.0**30 + 0.5).astype(jnp.int32))
     position = jnp.where(bounds == bounds[-1], len(weights), bounds * (len(weights) / bounds[-1]))
     whole = jnp.floor(position)
     return whole.astype(jnp.int32), position - whole
@@ -56,7 +56,14 @@ def _positions(weights: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 def _ancestors(ends: jax.Array, weights: jax.Array) -> jax.Array:
     """In linear time, from the number of offspring up to and including each particle."""
-    return jnp.cumsum(jnp.zeros(len(weights), jnp.int32).at[ends].add(1, mode="drop"))
+    return _running_sum(jnp.zeros(len(weights), jnp.int32).at[ends].add(1, mode="drop"))
+
+
+def _running_sum(counts: jax.Array) -> jax.Array:
+    if jax.default_backend() != "cpu":
+        return jnp.cumsum(counts)
+    # On a CPU, a plain loop takes a third of the time of XLA's parallel sum.
+    return jax.lax.scan(lambda before, count: (before + count,) * 2, jnp.zeros((), counts.dtype), counts)[1]
 
 
 def normalise(log_weights: Any) -> tuple[jax.Array, jax.Array]:

@@ -193,7 +193,7 @@ def rejuvenate(key: Key, population: Population, kernel: Kernel) -> Population:
 
 def _rejuvenate(key: Key, population: Population, kernel: Kernel) -> Population:
     def move(key: Key, particle: Trace) -> tuple[Trace, Any]:
-        trace, accepted = kernel(key, population.shared.restore(particle))
+        trace, accepted = kernel(key, population.shared.for_kernel(particle))
         return population.shared.strip(trace), as_rate(accepted)
 
     keys = derive_many(key, "rejuvenate", len(population))

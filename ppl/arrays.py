@@ -51,7 +51,7 @@ def is_float(value: Any) -> bool:
 def lead(flag: Any, ndim: int) -> Any:
     """Append axes of length 1, so that `flag` broadcasts along the leading axes of an `ndim`-array."""
     shape = np.shape(flag)
-    return flag if len(shape) in (0, ndim) else flag.reshape(shape + (1,) * (ndim - len(shape)))
+    return flag if not shape or len(shape) >= ndim else flag.reshape(shape + (1,) * (ndim - len(shape)))
 
 
 def both(first: Flag, second: Flag) -> Flag:

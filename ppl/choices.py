@@ -108,6 +108,12 @@ def check_selection(selection: Iterable[str], addresses: Iterable[str]) -> None:
             raise unknown(prefix, addresses)
 
 
+def protect(observed: Iterable[str], edits: Mapping[str, Partial]) -> None:
+    for address in observed:
+        if any(within(address, prefix) and settle(edit.where) is not False for prefix, edit in edits.items()):
+            raise ChoiceError(f"{address!r} is observed, so a kernel must not select or propose it")
+
+
 def covered(address: str, entry: Partial | None, shape: Shape) -> Flag:
     """Which elements of a site an entry refers to, where `shape` is that of the site's log densities."""
     if entry is None:

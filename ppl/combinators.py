@@ -11,7 +11,7 @@ from ppl.arrays import choose, is_float, numpy_for, traced
 from ppl.errors import InputError
 from ppl.generative import GenerativeFunction
 from ppl.interpreter import Run, call, current_run
-from ppl.loops import Loop, take
+from ppl.loops import Loop, Step, take
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +26,11 @@ class Vmap(GenerativeFunction):
     length: int | None = None
 
     def body(self, *args: Any) -> Any:
+        length, step, _ = self.unpack(*args)
+        return Loop(current_run(), length, step).execute(None, parallel=True)[1]
+
+    def unpack(self, *args: Any) -> tuple[int, Step, None]:
+        """The number of elements, the function that runs one, and the first carry."""
         axes = self.in_axes if isinstance(self.in_axes, tuple) else (self.in_axes,) * len(args)
         if len(axes) != len(args) or not set(axes) <= {0, None}:
             raise InputError(f"{self!r}: in_axes needs a 0 or None for each of the {len(args)} arguments")
@@ -37,7 +42,7 @@ class Vmap(GenerativeFunction):
             return None, run.execute(self.model, tuple(element))
 
         mapped = [arg for arg, axis in zip(args, axes, strict=True) if axis == 0]
-        return Loop(current_run(), _length(self, mapped), step).run_all(None, parallel=True)[1]
+        return _length(self, mapped), step, None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,14 +55,20 @@ class Scan(GenerativeFunction):
     model: GenerativeFunction
     length: int | None = None
 
-    def body(self, carry: Any, xs: Any = None, *shared: Any) -> Any:  # type: ignore[override]
+    def body(self, *args: Any) -> Any:
+        length, step, carry = self.unpack(*args)
+        return Loop(current_run(), length, step).execute(carry, parallel=False)
+
+    def unpack(self, carry: Any, xs: Any = None, *shared: Any) -> tuple[int, Step, Any]:
+        """The number of steps, the function that runs one, and the first carry."""
+
         def step(run: Run, carry: Any, index: Any) -> tuple[Any, Any]:
             result = run.execute(self.model, (carry, take(xs, index), *shared))
             if type(result) is not tuple or len(result) != 2:
                 raise InputError(f"{self!r}: the step must return a pair (carry, output)")
             return result
 
-        return Loop(current_run(), _length(self, xs), step).run_all(carry, parallel=False)
+        return _length(self, xs), step, carry
 
 
 @dataclasses.dataclass(frozen=True)

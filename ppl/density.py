@@ -13,7 +13,7 @@ import numpyro.distributions as dist
 from numpyro.distributions import constraints
 
 from ppl.arrays import lead, numpy_for, staging
-from ppl.keys import Key
+from ppl.keys import Key, normal, uniform
 
 Distribution = dist.Distribution
 
@@ -103,10 +103,14 @@ def _one_dispatch(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], A
 
 @_one_dispatch
 def draw(distribution: Distribution, key: Key) -> Any:
+    if type(distribution) is dist.Normal:
+        return coerce(distribution, distribution.loc + distribution.scale * normal(key, distribution.shape()))
+    if type(distribution) is dist.BernoulliProbs:
+        return coerce(distribution, uniform(key, distribution.shape()) < distribution.probs)
     if type(distribution) is dist.CategoricalProbs:
         # NumPyro's sampler can return a first class of probability 0.
         bounds = jnp.cumsum(distribution.probs, -1)
-        point = jax.random.uniform(key, (*distribution.batch_shape, 1)) * bounds[..., -1:]
+        point = uniform(key, (*distribution.batch_shape, 1)) * bounds[..., -1:]
         return coerce(distribution, (bounds[..., :-1] <= point).sum(-1))
     return coerce(distribution, distribution.sample(key))
 

@@ -12,7 +12,7 @@ import jax
 
 from ppl import weights
 from ppl.arrays import settle, wrap_text
-from ppl.choices import Choices, Selection, check_selection, read_choices, read_selection, unknown
+from ppl.choices import Choices, Selection, check_selection, protect, read_choices, read_selection, unknown
 from ppl.errors import InputError
 from ppl.interpreter import Run
 from ppl.keys import Key
@@ -51,15 +51,19 @@ class GenerativeFunction:
         Returns the new trace; the log weight, which is the sum of l' over G and K less the old score; and
         the discard, which is the old choices that were overwritten or have ceased to exist.
         """
-        run = Run(key, read_choices(given), trace.sites, old_loops=trace.loops if args is None else {})
-        new = run_model(self, run, trace.args if args is None else args, trace.powers)
+        run = Run(key, read_choices(given), trace.sites)
+        if args is None and any(entry.index for entry in run.given.values()):
+            run.old_loops = trace.loops
+        new = run_model(self, run, trace.args if args is None else args, trace)
         return new, weights.update_weight(trace, new, run.given), weights.discarded(trace, new, run.given)
 
     def regenerate(self, key: Key, trace: Trace, selection: Selection) -> tuple[Trace, jax.Array]:
         """Redraw the selected choices. The log weight is the sum of l' - l over K and all factors."""
-        run = Run(key, old=trace.sites, selection=read_selection(selection), old_loops=trace.loops)
+        run = Run(key, old=trace.sites, selection=read_selection(selection))
         check_selection(run.selection, trace.addresses)
-        new = run_model(self, run, trace.args, trace.powers)
+        if any(entry.index for entry in run.selection.values()):
+            run.old_loops = trace.loops
+        new = run_model(self, run, trace.args, trace)
         return new, weights.regenerate_weight(trace, new, run.selection)
 
     def project(self, trace: Trace, selection: Selection) -> jax.Array:
@@ -91,13 +95,16 @@ def gen(function: Callable[..., Any]) -> GenerativeFunction:
     return _Program(function)
 
 
-def run_model(model: GenerativeFunction, run: Run, args: Args, powers: dict[str, Any] | None = None) -> Trace:
+def run_model(model: GenerativeFunction, run: Run, args: Args, old: Trace | None = None) -> Trace:
+    """The trace of a run. It inherits the powers and the protected observations of an `old` trace."""
     if type(args) not in (tuple, list):
         raise InputError(
-            f"the arguments of {model!r} must be a plain tuple such as (x,), not {type(args).__name__}"
+            f"the arguments of {model!r} must be a tuple such as (x,), not {type(args).__name__}"
         )
+    powers, observed = ({}, ()) if old is None else (old.powers, old.observed)
+    protect(observed, run.given | run.selection)
     args = wrap_text(tuple(args))
-    trace = Trace(args, run.execute(model, args), run.sites, powers or {}, run.loops)
+    trace = Trace(args, run.execute(model, args), run.sites, powers, run.loops, observed=observed)
     for address, entry in run.given.items():
         if address not in trace and settle(entry.where) is not False:
             raise unknown(address, trace.addresses)

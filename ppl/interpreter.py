@@ -46,7 +46,7 @@ class Run:
     live: Flag = True
     sites: dict[str, Site] = dataclasses.field(default_factory=dict)
     loops: dict[str, Any] = dataclasses.field(default_factory=dict)
-    calls: set[str] = dataclasses.field(default_factory=set)
+    calls: dict[str, tuple[Any, ...]] = dataclasses.field(default_factory=dict)  # (model, args, live)
 
     def execute(self, model: "GenerativeFunction", args: tuple[Any, ...]) -> Any:
         token = _current.set(self)
@@ -58,6 +58,11 @@ class Run:
                 f"{model!r} uses a traced value in Python (in `if`, `while`, `range` or a shape), which "
                 "cannot be compiled. Use jnp.where, Switch or Mask for `if`, and Scan or Vmap(Mask(...)) for "
                 'a loop; or run the model without jit, by passing mode="eager" to the algorithm.'
+            ) from error
+        except jax.errors.TracerArrayConversionError as error:
+            raise ControlFlowError(
+                f"{model!r} hands a traced value to NumPy, or indexes a NumPy array with it. Use jax.numpy "
+                'and its arrays; or wrap the code in Host; or pass mode="eager" to the algorithm.'
             ) from error
         finally:
             _current.reset(token)
@@ -181,7 +186,7 @@ def call(address: str, model: "GenerativeFunction", *args: Any) -> Any:
     address = run.claim(address)
     if not hasattr(model, "body"):
         raise ChoiceError(f"{address!r} needs a generative function, not {model!r}; decorate it with @gen")
-    run.calls.add(address)
+    run.calls[address] = model, args, run.live
     with run.inside(address):
         return model.body(*args)
 

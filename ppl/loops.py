@@ -2,13 +2,13 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import both, numpy_for, resize, spread, stack, staging
+from ppl.arrays import both, numpy_for, resize, spread, stack, staging, traced
 from ppl.choices import ChoiceError, Partial, check_index, within
 from ppl.interpreter import Run
 from ppl.keys import derive
@@ -18,34 +18,30 @@ from ppl.trace import Site
 Step = Callable[[Run, Any, Any], tuple[Any, Any]]
 
 
+class Record(NamedTuple):
+    """What each element of a loop produced, apart from its sites."""
+
+    carry: Any
+    output: Any
+    loops: dict[str, "Record"]
+
+
+Result = tuple[Record, dict[str, Site]]
+
+
 class Loop:
     """One call of a looping combinator, with the part of the enclosing run that concerns it."""
 
     def __init__(self, run: Run, length: int, step: Step) -> None:
         self.run, self.length, self.step = run, length, step
         prefix = run.prefix
-        self.given = {a: self._fitted(a, entry) for a, entry in run.given.items() if within(a, prefix)}
+        self.given = {a: fitted(a, entry, length) for a, entry in run.given.items() if within(a, prefix)}
         self.selection = {
-            a: self._fitted(a, entry)
+            a: fitted(a, entry, length)
             for a, entry in run.selection.items()
             if within(a, prefix) or within(prefix, a)
         }
-        self.old = {
-            a: self._resized(site) for a, site in run.old.items() if within(a, prefix) and site.logp.ndim
-        }
-
-    def _fitted(self, address: str, entry: Partial) -> Partial:
-        if entry.index:
-            check_index(address, entry.index[0], self.length)
-            return entry
-        flags = [entry.where] if np.ndim(entry.where) else []
-        for leaf in jax.tree.leaves(entry.value) + flags:
-            if np.shape(leaf)[:1] != (self.length,):
-                raise ChoiceError(
-                    f"{address!r} is in a loop, so its shape starts ({self.length},), but shape "
-                    f"{np.shape(leaf)} is given; for some elements only, use Partial or at"
-                )
-        return entry
+        self.old = {a: self._resized(s) for a, s in run.old.items() if within(a, prefix) and s.logp.ndim}
 
     def _resized(self, site: Site) -> Site:
         """An old site at the loop's new length. Elements that it did not have are dead."""
@@ -54,51 +50,141 @@ class Loop:
         mask = spread(site.live, site.logp.shape[:1]) if site.mask is None else site.mask
         return jax.tree.map(lambda leaf: resize(leaf, (self.length,), 0), site._replace(mask=mask))
 
-    def element(self, carry: Any, index: Any) -> tuple[Any, Any, dict[str, Site]]:
-        """Run one element. Returns the carry, the output and the element's sites."""
+    def execute(self, carry: Any, parallel: bool) -> tuple[Any, Any]:
+        """Run the loop, and return the last carry and the stacked outputs."""
+        run, edits = self.run, [*self.given.values(), *self.selection.values()]
+        record, index = run.old_loops.get(run.prefix), _only_index(edits)
+        result = None
+        if record is not None and not edits:
+            result = record, self.old
+        elif record is not None and index is not None and self.length:
+            result = self._run_from(index, carry, record, parallel)
+        record, sites = result or self._run_all(carry, parallel)
+        run.adopt({address: self._sharing_old_value(address, site) for address, site in sites.items()})
+        run.loops[run.prefix] = record
+        if edits:
+            run.old_loops = {}
+        return take(record.carry, self.length - 1) if self.length else carry, record.output
+
+    def _element(self, carry: Any, index: Any, peel: Callable[..., Any], old_loops: dict[str, Any]) -> Result:
         run = dataclasses.replace(
             self.run,
             key=None if self.run.key is None else derive(self.run.key, self.run.prefix + "/", index),
-            given={address: _peel(entry, index) for address, entry in self.given.items()},
-            selection={address: _peel(entry, index) for address, entry in self.selection.items()},
+            given=peel(self.given, index),
+            selection=peel(self.selection, index),
             old=take(self.old, index),
-            old_loops={},
+            old_loops=old_loops,
             sites={},
             loops={},
-            calls=set(),
+            calls={},
         )
-        return *self.step(run, carry, index), run.sites
+        carry, output = self.step(run, carry, index)
+        return Record(carry, output, run.loops), run.sites
 
-    def run_all(self, carry: Any, parallel: bool) -> tuple[Any, Any]:
-        """Run every element, and return the last carry and the stacked outputs."""
-
-        def step(carry: Any, index: Any) -> tuple[Any, Any]:
-            carry, output, sites = self.element(carry, index)
-            return carry, (output, sites)
+    def _run_all(self, carry: Any, parallel: bool) -> Result:
+        def step(carry: Any, index: Any) -> tuple[Any, Result]:
+            result = self._element(carry, index, element_of, {})
+            return result[0].carry, result
 
         if self.length and not staging():
             results = []
             for index in range(self.length):
                 carry, result = step(carry, index)
                 results.append(result)
-            outputs, sites = stack([output for output, _ in results]), _stack_sites([s for _, s in results])
-        elif parallel and self.length:
-            outputs, sites = jax.vmap(lambda index: step(carry, index)[1])(jnp.arange(self.length))
-        else:
-            carry, (outputs, sites) = jax.lax.scan(step, carry, jnp.arange(self.length))
-        self.finish(sites)
-        return carry, outputs
+            return _stack_records([r for r, _ in results]), stack_sites([sites for _, sites in results])
+        if parallel and self.length:
+            return jax.vmap(lambda index: step(carry, index)[1])(jnp.arange(self.length))
+        return jax.lax.scan(step, carry, jnp.arange(self.length))[1]
 
-    def finish(self, sites: dict[str, Site]) -> None:
-        for address, site in sites.items():
-            old = self.old.get(address)
-            touched = address in self.given or any(within(address, prefix) for prefix in self.selection)
-            if old is not None and old.mask is None and site.mask is None and not touched:
-                if jax.tree.map(np.shape, old.value) == jax.tree.map(np.shape, site.value):
-                    sites[address] = site._replace(value=old.value)  # the same array, so it is never copied
-        self.run.adopt(sites)
-        if self.given or self.selection:
-            self.run.old_loops = {}
+    def _run_from(self, index: Any, carry: Any, old: Record, parallel: bool) -> Result | None:
+        """Rerun the edited element, and those after it until the carry is what it was before.
+
+        Returns None if the model's structure has changed, so that the elements no longer fit.
+        """
+        inside: Any = True
+        if traced(index):
+            inside, index = (index >= 0) & (index < self.length), jnp.clip(index, 0, self.length - 1)
+        else:
+            index = int(index)
+
+        def edited(entries: dict[str, Partial], _: Any) -> dict[str, Partial]:
+            return {a: Partial(e.value, both(e.where, inside), e.index[1:]) for a, e in entries.items()}
+
+        def advance(index: Any, carry: Any, whole: Result, *how: Any) -> tuple[Any, Any, Any, Result]:
+            result = self._element(carry, index, *how)
+            whole, carry = put(whole, index, result), result[0].carry
+            before = take(old.carry, index)
+            carry = jax.tree.map(lambda new, like: jnp.asarray(new, like.dtype), carry, before)
+            changed = differs(carry, before)
+            return changed & (index + 1 < self.length), index + 1, carry, whole
+
+        def follow(state: tuple[Any, ...]) -> tuple[Any, ...]:
+            return advance(*state[1:], lambda *_: {}, {})
+
+        previous = take(old.carry, numpy_for(index).maximum(index - 1, 0))
+        carry = jax.tree.map(lambda first, later: jnp.where(index == 0, first, later), carry, previous)
+        try:
+            state: Any = advance(index, carry, (old, self.old), edited, take(old.loops, index))
+            if staging() and not parallel:
+                return jax.lax.while_loop(lambda state: state[0], follow, state)[3]
+            while state[0]:
+                state = follow(state)
+        except _Misfit:
+            return None
+        return state[3]
+
+    def _sharing_old_value(self, address: str, site: Site) -> Site:
+        """A site whose value is surely unchanged gets the very same array, which is then never copied."""
+        old = self.old.get(address)
+        edited = address in self.given or any(within(address, prefix) for prefix in self.selection)
+        if edited or old is None or old.mask is not None or site.mask is not None:
+            return site
+        return site._replace(value=old.value) if _shapes(old.value) == _shapes(site.value) else site
+
+
+class _Misfit(Exception):
+    """An element's new structure differs from its old one."""
+
+
+def fitted(address: str, entry: Partial, length: int) -> Partial:
+    """The entry, once it is known to fit a loop of this length."""
+    if entry.index:
+        check_index(address, entry.index[0], length)
+        return entry
+    for leaf in jax.tree.leaves(entry.value) + ([entry.where] if np.ndim(entry.where) else []):
+        if np.shape(leaf)[:1] != (length,):
+            raise ChoiceError(
+                f"{address!r} is in a loop, so its shape starts ({length},), but shape "
+                f"{np.shape(leaf)} is given; for some elements only, use Partial or at"
+            )
+    return entry
+
+
+def _only_index(edits: list[Partial]) -> Any:
+    """The one element that all edits are at, if that is known before run time."""
+    if not edits or not all(edit.index for edit in edits):
+        return None
+    first, *others = (edit.index[0] for edit in edits)
+    return first if all(i is first or (not traced(i, first) and i == first) for i in others) else None
+
+
+def _shapes(tree: Any, skip: int = 0) -> Any:
+    return jax.tree.structure(tree), [np.shape(leaf)[skip:] for leaf in jax.tree.leaves(tree)]
+
+
+def differs(first: Any, second: Any) -> Any:
+    return jax.tree.reduce(jnp.logical_or, jax.tree.map(lambda a, b: (a != b).any(), first, second), False)
+
+
+def put(whole: Any, index: Any, element: Any) -> Any:
+    if _shapes(whole, skip=1) != _shapes(element):
+        raise _Misfit
+
+    def one(array: Any, leaf: Any) -> Any:
+        leaf = jnp.asarray(leaf, array.dtype)
+        return jax.lax.dynamic_update_index_in_dim(array, leaf, index, 0, allow_negative_indices=False)
+
+    return jax.tree.map(one, whole, element)
 
 
 def take(tree: Any, index: Any) -> Any:
@@ -107,29 +193,39 @@ def take(tree: Any, index: Any) -> Any:
     def one(leaf: Any) -> Any:
         if len(leaf) == 0:  # JAX traces the body of an empty loop too
             return jnp.zeros(leaf.shape[1:], leaf.dtype)
-        if isinstance(index, int):
-            return numpy_for(leaf).asarray(leaf)[index]
+        if not traced(index, leaf) and jnp.issubdtype(leaf.dtype, np.generic):
+            return jnp.asarray(np.asarray(leaf)[index])
         return jax.lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False)
 
     return jax.tree.map(one, tree)
 
 
-def _peel(entry: Partial, index: Any) -> Partial:
-    if entry.index:
-        return Partial(entry.value, both(entry.where, entry.index[0] == index), entry.index[1:])
-    return Partial(
-        take(entry.value, index), take(entry.where, index) if np.ndim(entry.where) else entry.where
-    )
+def element_of(entries: dict[str, Partial], index: Any) -> dict[str, Partial]:
+    """A loop's choices or selection as one of its elements sees them."""
+
+    def peel(entry: Partial) -> Partial:
+        if entry.index:
+            return Partial(entry.value, both(entry.where, entry.index[0] == index), entry.index[1:])
+        where = take(entry.where, index) if np.ndim(entry.where) else entry.where
+        return Partial(take(entry.value, index), where)
+
+    return {address: peel(entry) for address, entry in entries.items()}
 
 
-def _stack_sites(elements: list[dict[str, Site]]) -> dict[str, Site]:
+def _stack_records(records: list[Record]) -> Record:
+    if any(_shapes(record.loops) != _shapes(records[0].loops) for record in records):
+        records = [record._replace(loops={}) for record in records]
+    return stack(records)
+
+
+def stack_sites(elements: list[dict[str, Site]]) -> dict[str, Site]:
     """Python control flow may leave an address out of some elements. It is dead in those."""
     stacked = {}
     for address in dict.fromkeys(address for sites in elements for address in sites):
         present = [sites[address] for sites in elements if address in sites]
         if len(present) < len(elements) or any(site.mask is not None for site in present):
             shape = max((np.shape(site.live) for site in present), key=len)
-            dead = jax.tree.map(np.zeros_like, present[0])._replace(mask=np.zeros(shape, bool))
+            dead = jax.tree.map(jnp.zeros_like, present[0])._replace(mask=np.zeros(shape, bool))
             present = [sites.get(address, dead) for sites in elements]
             present = [site._replace(mask=spread(site.live, shape)) for site in present]
         try:

@@ -39,6 +39,8 @@ class Trace:
     loops: dict[str, Any] = dataclasses.field(default_factory=dict)
     # An empty array whose leading axes show how `vmap` has batched this trace.
     batch: Any = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
+    # Choices that operations refuse to change. Algorithms set this while a kernel runs.
+    observed: tuple[str, ...] = dataclasses.field(default=(), metadata={"static": True})
 
     def __getitem__(self, address: str) -> Any:
         if address not in self:

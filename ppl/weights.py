@@ -68,6 +68,17 @@ def discarded(old: Trace, new: Trace, given: Entries) -> dict[str, Any]:
     return choice_map((a, old[a], both(old.sites[a].live, gone(a))) for a in old.addresses)
 
 
+def restructured(old: Trace, new: Trace, ignore: Entries | None = None) -> Flag:
+    """Whether any choice has come into being or ceased to exist, apart from those in a selection."""
+    changed = False
+    for trace, other in ((old, new), (new, old)):
+        for address in trace.addresses:
+            counts = negate(selected(address, ignore or {}, trace.sites[address].logp.shape))
+            alone = both(trace.live(address), negate(live_in(other, address, trace)))
+            changed = either(changed, anywhere(both(counts, alone)))
+    return changed
+
+
 def _fixed(trace: Trace, address: str, given: Entries) -> Flag:
     site = trace.sites[address]
     return site.value is None or covered(address, given.get(address), site.logp.shape)
