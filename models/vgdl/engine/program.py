@@ -13,22 +13,19 @@ PASS_SHIFT = 16
 
 
 class Program:
-    """The layout of linked rules. `Program.reading(array)` gives access to what `link` returned."""
+    """The layout of linked rules. Built on a read-only memory, it gives access to what `link` returned."""
 
     def __init__(self, memory: Memory, num_rules: int, num_endings: int) -> None:
         self.kinds = Kinds(*memory.table(MAX_TYPES, len(Kinds._fields)))
         self.endings = Endings(*memory.table(num_endings, len(Endings._fields)))
         self.interactions = Interactions(*memory.table(num_rules, len(Interactions._fields)))
-        self.num_endings, self.first_timeout, self.num_updaters, self.movable = memory.table(1, 4)
+        self.num_endings, self.first_timeout, self.num_updaters = memory.table(1, 3)
+        self.movable, self.turning = memory.table(1, 2)  # a bit for each kind that can move, or be turned
         self.updater, self.partners = memory.table(MAX_TYPES, 2)
         self.cap = memory.column(MAX_RESOURCES)
         # Each ordered pair of kinds has a chain of visits: the turns at which a rule looks at that pair.
         self._first_visit = memory.column(MAX_TYPES * 64)
         self.next_visit = memory.column(4 * num_rules + 1)
-
-    @classmethod
-    def reading(cls, array: jax.Array, num_rules: int, num_endings: int) -> "Program":
-        return cls(Memory(read_only=array), num_rules, num_endings)
 
     def first_visit(self, kind: Scalar, other: Scalar) -> Scalar:
         return self._first_visit[kind * 64 + other]
@@ -99,6 +96,7 @@ def _index_rule(memory: Memory, program: Program, rule: Scalar) -> None:
         displaces = (effect == Effect.turnAround) | (effect == Effect.teleportToExit)
         pushes = i32(effect == Effect.bounceForward)
         program.movable.value |= (i32(displaces) | pushes) << actor | pushes << partner
+        program.turning.value |= i32((effect == Effect.reverseDirection) | (effect == Effect.turnAround)) << actor
 
         @memory.each(1 + i32(effect == Effect.stepBack))
         def _(again: Scalar) -> None:

@@ -1,0 +1,127 @@
+"""Playing a game on the jitted engine, one frame at a time."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ppl.errors import InputError
+
+from ..observation import Observation
+from ..syntax.game import AVATARS, CELL, MAX_SPRITES, Action, Game
+from ..syntax.lines import suggestion
+from . import kernels
+from .points import unpack
+from .world import FIRST_ROW, FULL, LOST, WON, Size
+
+
+class Session:
+    """One episode. When a table fills, it grows, and the episode so far is played again."""
+
+    def __init__(self, game: Game, level: int, seed: int = 0, max_frames: int | None = None) -> None:
+        if not 0 <= level < len(game.levels):
+            raise InputError(f"{game.name} has levels 0 to {len(game.levels) - 1}, so there is no level {level}")
+        self._game, self._level, self._max_frames = game, level, max_frames
+        self._seed = np.uint32(seed % 2**32).view(np.int32)
+        self._program = kernels.compile_game(game)
+        self._colors = np.array([sprite.color for sprite in game.types], object)
+        self._is_avatar = np.array([sprite.cls in AVATARS for sprite in game.types])
+        self._actions: list[int] = []
+        self._held = dict.fromkeys(game.resources, 0)
+        self._reward = 0
+        self._restart(kernels.level_size(game, level))
+        self._read()
+
+    def _restart(self, size: Size) -> None:
+        self._size, self._layout = size, kernels.layout(size)
+        scene = kernels.level_scene(self._game, self._level, size)
+        self._state = kernels.start(size, self._program, scene, self._seed)
+        for action in self._actions:
+            self._advance(action)
+
+    def _advance(self, action: int) -> None:
+        self._state = kernels.advance(self._size, self._program, self._state, np.int32(action))
+
+    def _register(self, name: str) -> int:
+        return int(getattr(self._layout, name).of(np.asarray(self._state))[0])
+
+    def _read(self) -> None:
+        state, layout = np.asarray(self._state), self._layout
+        rows = np.arange(FIRST_ROW, self._register("rows_used"))
+        rows = rows[layout.doomed.of(state)[rows] == 0]
+        rows = rows[np.argsort(layout.serial.of(state)[rows])]
+        self._ids, self._kinds = layout.serial.of(state)[rows], layout.kind.of(state)[rows]
+        self._x, self._y = unpack(layout.pos.of(state)[rows])
+        avatars = np.flatnonzero(self._is_avatar[self._kinds])
+        self._avatar = int(self._ids[avatars[0]]) if len(avatars) else None
+        for name, column in zip(self._held, layout.holdings, strict=False) if len(avatars) else ():
+            self._held[name] = int(column.of(state)[rows[avatars[0]]])
+
+    def step(self, action: int) -> Observation:
+        score = self._register("score")
+        self._actions.append(action)
+        self._advance(action)
+        while self._register("status") == FULL and self._size.rows < MAX_SPRITES:
+            self._restart(self._size._replace(rows=4 * self._size.rows))
+        if self._register("status") == FULL:
+            raise InputError(
+                f"{self._game.name}, level {self._level}, frame {len(self._actions)}: the game passed the limit"
+                f" of {MAX_SPRITES:,} sprites, or of as many contacts in one frame"
+            )
+        self._reward = self._register("score") - score
+        self._read()
+        return self.observe()
+
+    def observe(self) -> Observation:
+        time, status = self._register("time"), self._register("status")
+        return Observation(
+            time,
+            self._game.shape(self._level),
+            self._ids,
+            tuple(self._colors[self._kinds]),
+            self._x,
+            self._y,
+            self._avatar,
+            {self._game[name].color: count for name, count in self._held.items() if count},
+            self._reward,
+            won=status == WON,
+            lost=status == LOST,
+            cut_off=status not in (WON, LOST) and self._max_frames is not None and time >= self._max_frames,
+        )
+
+    def frame(self) -> dict[str, Any]:
+        """The state by type name, which is more than a player may see."""
+        sprites: dict[str, list[list[float]]] = {sprite.name: [] for sprite in self._game.types}
+        for kind, x, y in sorted(zip(self._kinds.tolist(), self._x.tolist(), self._y.tolist(), strict=True)):
+            sprites[self._game.types[kind].name].append([x / CELL, y / CELL])
+        status = self._register("status")
+        return {
+            "sprites": sprites,
+            "resources": dict(self._held),
+            "score": self._register("score"),
+            "won": status == WON,
+            "lost": status == LOST,
+        }
+
+
+def parse_action(action: object) -> Action:
+    if isinstance(action, str) and action.strip().upper() in Action.__members__:
+        return Action[action.strip().upper()]
+    if isinstance(action, int | np.integer) and 0 <= action < len(Action):
+        return Action(int(action))
+    names = [member.name.lower() for member in Action]
+    hint = suggestion(str(action), names) or f"; expected one of {', '.join(names)}"
+    raise InputError(f"unknown action {action!r}{hint}")
+
+
+def replay(game: Game, level: int, actions: Iterable[str | int], seed: int = 0) -> list[dict[str, Any]]:
+    """Frame 0, then the frame after each action (`noop`, `up`, `down`, `left`, `right` or `shoot`).
+
+    A frame holds `sprites` (each type's sorted positions, in cells), `resources`, `score`, `won` and `lost`.
+    """
+    session = Session(game, level, seed)
+    frames = [session.frame()]
+    for action in actions:
+        session.step(parse_action(action))
+        frames.append(session.frame())
+    return frames

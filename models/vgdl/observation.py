@@ -1,0 +1,40 @@
+"""The boundary between a game and a player: an `Observation` is all that crosses it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .syntax.game import Action
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """What a player sees in one frame. Sprites come in order of id; positions are in hundredths of a cell."""
+
+    time: int
+    shape: tuple[int, int]  # the board's width and height, in cells
+    ids: np.ndarray
+    colors: tuple[str, ...]
+    x: np.ndarray
+    y: np.ndarray
+    avatar: int | None  # the id of the sprite that the keys control
+    held: dict[str, int] = field(default_factory=dict)  # by colour; only what it holds any of
+    reward: int = 0
+    won: bool = False
+    lost: bool = False
+    cut_off: bool = False
+
+    @property
+    def over(self) -> bool:
+        return self.won or self.lost or self.cut_off
+
+
+@dataclass
+class Episode:
+    """One attempt at one level. `actions[t]` led from `frames[t]` to `frames[t + 1]`."""
+
+    game: str
+    level: int
+    seed: int
+    frames: list[Observation]
+    actions: list[Action] = field(default_factory=list)

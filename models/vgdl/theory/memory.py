@@ -1,0 +1,148 @@
+"""A bounded store of transitions, chosen to cover every kind of event, and its form as arrays."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..engine.world import Size
+from ..syntax.game import CELL, MAX_RESOURCES, Action
+from .records import UNKNOWN, Record
+from .tallies import Tallies
+from .tracker import Transition, mask_of
+
+MAX_CLIPS = 256
+MAX_RECORDS = 16_384  # over all clips; this and MAX_CLIPS bound the cost of scoring a theory
+EXAMPLES = 2  # of each kind of event
+SURPRISES = 4  # of each kind of misprediction
+FEW = 12  # a colour with no more sprites than this is stored whole
+
+
+class Header(IntEnum):
+    START = 0
+    COUNT = 1
+    NUM_BIRTHS = 2  # their records follow those of the sprites
+    WIDTH = 3
+    HEIGHT = 4
+    TIME = 5
+    ACTION = 6
+    REWARD = 7
+    AVATAR = 8
+    HELD = 9
+    NEXT_HELD = HELD + MAX_RESOURCES
+
+
+class Clips(NamedTuple):
+    count: Any
+    headers: Any
+    records: Any
+
+
+@dataclass(eq=False)
+class Clip:
+    """A transition, without the still sprites that are far from everything."""
+
+    header: list[int]
+    records: np.ndarray
+    features: set[Hashable]
+
+
+def clip_of(event: Transition, tallies: Tallies) -> Clip:
+    keep = _relevant(event)
+    births = np.zeros((len(event.births), len(Record)), np.int32)
+    births[:, [Record.KIND, Record.POS]] = event.births
+    avatar = UNKNOWN if event.avatar == UNKNOWN else int(keep[: event.avatar].sum())
+    header = [0, int(keep.sum()), len(births), *event.before.shape, event.before.time, event.action]
+    header += [event.after.reward, avatar, *event.held[0], *event.held[1]]
+    return Clip(header, np.concatenate([event.records[keep], births]), _features(event, tallies))
+
+
+def _relevant(event: Transition) -> np.ndarray:
+    """Everything that did or could act, its neighbours, and for a Chaser's sake its nearest of each colour."""
+    kinds, x, y = event.kinds, event.before.x, event.before.y
+    counts = np.bincount(kinds)
+    keep = (counts[kinds] <= FEW) | event.close.any(0) | (event.records[:, Record.CHILD] != UNKNOWN)
+    keep[event.active] = True
+    for kind in np.flatnonzero(counts > FEW):
+        crowd = np.flatnonzero(kinds == kind)
+        distance = np.abs(x[event.active, None] - x[crowd]) + np.abs(y[event.active, None] - y[crowd])
+        keep[crowd] |= (distance == distance.min(1, keepdims=True)).any(0)
+        keep[crowd[0]] = True
+    for sprite in np.flatnonzero(event.jumped):
+        landing = np.abs(x - x[sprite] - event.dx[sprite]) + np.abs(y - y[sprite] - event.dy[sprite])
+        keep |= np.isin(kinds, kinds[landing < CELL])
+    return keep
+
+
+def _features(event: Transition, tallies: Tallies) -> set[Hashable]:
+    """The kinds of event in a transition."""
+    kinds, holds = event.kinds, tuple(np.minimum(event.held[0], 1))
+    features: set[Hashable] = {("present", kind) for kind in np.unique(kinds).tolist()}
+    rows, columns = np.nonzero(event.overlapping)
+    pairs = zip(kinds[event.active[rows]].tolist(), kinds[columns].tolist(), strict=True)
+    features.update(("overlap", *sorted(pair), holds if 0 in pair else ()) for pair in pairs)
+    features.update(("birth", kind) for kind in event.births[:, 0].tolist())
+    for sprite, record in zip(event.active.tolist(), event.records[event.active].tolist(), strict=True):
+        kind, near = record[Record.KIND], record[Record.NEAR]
+        if event.gone[sprite]:
+            features.add(("gone", kind, near, record[Record.CHILD], event.after.reward, holds))
+        elif event.moved[sprite]:
+            features.add(("jump", kind, near) if event.jumped[sprite] else ("move", kind, record[Record.MOVE]))
+        elif sprite != event.avatar and tallies.own_moves[kind]:
+            due = (record[Record.IDLE] + 1) % tallies.shortest_wait[kind] == 0
+            features.add(("stall", kind, near, event.by_edge[sprite]) if due else ("wait", kind))
+    if event.action == Action.SHOOT:
+        features.add(("shoot", event.shots.any(), mask_of(kinds[event.active])))
+    elif event.avatar != UNKNOWN and event.action != Action.NOOP:
+        in_line = tuple(mask_of(kinds[sprites]) for sprites in event.ahead[:2])
+        features.add(("key", in_line or event.action, event.moved[event.avatar]))
+    if (event.held[0] != event.held[1]).any():
+        features.add(("held", *np.minimum(event.held[1], 16)))
+    return features
+
+
+def as_arrays(clips: Sequence[Clip]) -> Clips:
+    headers = np.zeros((MAX_CLIPS, Header.NEXT_HELD + MAX_RESOURCES), np.int32)
+    records = np.zeros((MAX_RECORDS, len(Record)), np.int32)
+    start = 0
+    for header, clip in zip(headers, clips, strict=False):
+        header[:] = [start, *clip.header[1:]]
+        records[start : start + len(clip.records)] = clip.records
+        start += len(clip.records)
+    return Clips(np.int32(len(clips)), headers, records)
+
+
+def fits(clips: Sequence[Clip]) -> bool:
+    return len(clips) <= MAX_CLIPS and sum(len(clip.records) for clip in clips) <= MAX_RECORDS
+
+
+def size_for(clips: Sequence[Clip]) -> Size:
+    """Leaves room for one birth from every other sprite."""
+    return Size.fitting(
+        max((3 * len(clip.records) // 2 for clip in clips), default=0),
+        max((clip.header[Header.WIDTH] * clip.header[Header.HEIGHT] for clip in clips), default=0),
+    )
+
+
+class ClipStore:
+    def __init__(self) -> None:
+        self.clips: list[Clip] = []
+        self._examples: Counter[Hashable] = Counter()
+
+    def offer(self, clip: Clip, mistake: Hashable | None = None) -> bool:
+        """Keep a clip if it shows something rare, or something that the best theory got wrong in a rare way."""
+        wanted = any(self._examples[feature] < EXAMPLES for feature in clip.features)
+        if mistake is not None:
+            clip.features.add(mistake)
+            wanted |= self._examples[mistake] < SURPRISES
+        if wanted:
+            self.clips.append(clip)
+            self._examples.update(clip.features)
+        while not fits(self.clips):
+            commonest = max(self.clips[:-1], key=lambda old: min(self._examples[f] for f in old.features))
+            self.clips.remove(commonest)
+            self._examples.subtract(commonest.features)
+        return wanted

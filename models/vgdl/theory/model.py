@@ -1,0 +1,56 @@
+"""The generative function: a theory of the game from the prior, and experience observed under it."""
+
+from typing import Any, NamedTuple
+
+import jax
+from numpyro.distributions import Categorical
+
+from ppl import Mask, Partial, Vmap, call, gen, observe, sample
+
+from .likelihood import Experience, Fit, Play
+from .meaning import Cast
+from .space import Prior, Theory
+
+
+class Hypothesis(NamedTuple):
+    theory: Theory
+    fit: Fit
+
+
+@gen
+def _line(probabilities: jax.Array) -> jax.Array:
+    return sample("values", Categorical(probabilities))
+
+
+def _lines(address: str, exists: Any, probabilities: jax.Array) -> jax.Array:
+    """One line wherever `exists`, and zeros elsewhere. One that comes into being is drawn from the prior."""
+    values = call(address, Vmap(Mask(_line), in_axes=(0, None)), exists.ravel(), probabilities)
+    return values.reshape(*exists.shape, *probabilities.shape[:-1])
+
+
+@gen
+def game_model(prior: Prior, cast: Cast, experience: Experience | None) -> Hypothesis:
+    """A colour joins the theory when it is first seen, and a pair's rules when the two first come close."""
+    theory = Theory(
+        colors=_lines("colors", cast.seen, prior.color),
+        rules=_lines("rules", cast.met, prior.pair),
+        clock=sample("clock", Categorical(prior.clock)),
+    )
+    if experience is None:
+        return Hypothesis(theory, Fit.of_nothing(theory))
+    play = Play(theory, cast)
+    observe("experience", play, experience)
+    return Hypothesis(theory, play.fit)
+
+
+def as_choices(theory: Theory, cast: Cast) -> dict[str, Any]:
+    """The choices at which `game_model` makes this theory."""
+
+    def lines(values: Any, exists: Any) -> Partial:
+        return Partial(values.reshape(-1, *values.shape[exists.ndim :]), exists.ravel())
+
+    return {
+        "colors/values": lines(theory.colors, cast.seen),
+        "rules/values": lines(theory.rules, cast.met),
+        "clock": theory.clock,
+    }

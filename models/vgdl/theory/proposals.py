@@ -1,0 +1,140 @@
+"""Proposals that rewrite one rule of a theory, aimed at the events that the theory fails to explain.
+
+A move picks an *edit* (which entries) and a place (which colours), and draws new values from the guide. It
+then swaps them with the old ones, which is its own inverse.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions import Categorical
+
+from ppl import Trace, gen, sample
+from ppl.inference import accept, involutive_mh
+
+from ..syntax.game import Class
+from .meaning import Cast
+from .model import Hypothesis, as_choices, game_model
+from .space import RULES_PER_PAIR, Clock, Field, Part, Theory
+
+PAIR, COLOR, ENDING = range(3)  # what kind of place an edit applies to
+FOCUS = 4.0  # the odds that a move goes to a known fault and not to just anywhere
+
+_BEHAVIOUR = [field for field in Field if field not in (Field.WIN, Field.LOSS)]
+_ROLES = [Field.WIN, Field.LOSS]
+
+
+class Edit(NamedTuple):
+    """Masks of the entries that a move redraws, for the colours `a` and `b` of its place."""
+
+    place: Any
+    weight: Any
+    lines: Any  # the fields of a, then of b
+    rules: Any  # a's rules with b, then b's with a
+    clock: Any
+
+
+def _edit(
+    place: int, weight: float, a: Any = (), b: Any = (), rules: Any = np.s_[:0], clock: Any = ()
+) -> Edit:
+    lines, pair = np.zeros((2, len(Field)), bool), np.zeros((2, RULES_PER_PAIR, len(Part)), bool)
+    lines[0, list(a)] = lines[1, list(b)] = pair[rules] = True
+    return Edit(place, weight, lines, pair, np.isin(np.arange(len(Clock)), clock))
+
+
+_EDITS = [
+    _edit(PAIR, 8, rules=np.s_[0, 0]),
+    _edit(PAIR, 1.5, rules=np.s_[0, 1]),
+    _edit(PAIR, 1, rules=np.s_[0, :, Part.TARGET]),
+    _edit(PAIR, 1.5, rules=np.s_[0, :, Part.REWARD]),
+    _edit(PAIR, 4, rules=np.s_[:]),
+    # A push, a portal or a resource shows only once the rule and the class agree.
+    _edit(PAIR, 1.5, a=_BEHAVIOUR, rules=np.s_[:]),
+    _edit(PAIR, 1.5, b=_BEHAVIOUR, rules=np.s_[0, 0]),
+    _edit(COLOR, 6, a=_BEHAVIOUR),
+    _edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
+    _edit(COLOR, 1, a=[Field.COOLDOWN, Field.RATE]),
+    *(_edit(COLOR, 0.4, a=[field]) for field in _BEHAVIOUR),
+    _edit(ENDING, 1.5, a=_ROLES),
+    _edit(ENDING, 1, a=_ROLES, b=_ROLES),
+    _edit(ENDING, 0.5, clock=list(Clock)),
+    _edit(ENDING, 0.3, a=_ROLES, clock=list(Clock)),
+]
+EDITS = Edit(*(np.array(column) for column in zip(*_EDITS, strict=True)))
+
+
+def _places(hypothesis: Hypothesis, cast: Cast) -> jax.Array:
+    """For each kind of place, a weight for each pair of colours. Their sum is 1, plus FOCUS if any is at fault."""
+    fit, capacity = hypothesis.fit, len(cast.seen)
+    each = np.arange(capacity)
+    blamed = ((fit.mistaken[:, None] >> each) & 1).any(0) & cast.seen
+    suspects = (fit.suspects[:capacity, None] >> each) & 1 == 1
+    pairs = jnp.concatenate([suspects | suspects.T, blamed[:, None]], 1) & cast.met
+    alone = np.arange(capacity + 1) == 0
+    # A random walk explains any path, so it is never at fault, yet it may be a poor account of a chase.
+    wanders = hypothesis.theory.colors[:, Field.CLASS] >= Class.RandomNPC
+    colors = (cast.seen * (1 + 2 * wanders))[:, None] * alone
+    endings = cast.seen[:, None] & jnp.append(cast.seen, False)
+    anywhere = jnp.stack([cast.met, colors, endings]).astype(jnp.float32)
+    at_fault = jnp.stack([pairs, (blamed | fit.miscast)[:, None] & alone, endings & (fit.wrong_endings > 0)])
+
+    def normalised(weights: jax.Array) -> jax.Array:
+        return weights / jnp.maximum(weights.sum((1, 2), keepdims=True), 1)
+
+    return normalised(anywhere) + FOCUS * normalised(at_fault.astype(jnp.float32))
+
+
+def _both_ways(theory: Theory, a: Any, b: Any) -> tuple[jax.Array, jax.Array]:
+    other = jnp.minimum(b, len(theory.colors) - 1)
+    return (
+        jnp.stack([theory.colors[a], theory.colors[other]]),
+        jnp.stack([theory.rules[a, b], theory.rules[other, a]]),
+    )
+
+
+@gen
+def rewrite(trace: Trace, guide: Theory) -> None:
+    places = _places(trace.retval, trace.args[1])
+    edit = sample("edit", Categorical(EDITS.weight * places.sum((1, 2))[EDITS.place]))
+    place = sample("place", Categorical(places[jnp.asarray(EDITS.place)[edit]].ravel()))
+    lines, rules = _both_ways(guide, *jnp.divmod(place, places.shape[2]))
+    sample("lines", Categorical(lines))
+    sample("rules", Categorical(rules))
+    sample("clock", Categorical(guide.clock))
+
+
+def swap(trace: Trace, move: Trace) -> tuple[dict[str, Any], dict[str, Any]]:
+    theory, cast = trace.retval.theory, trace.args[1]
+    capacity = len(cast.seen)
+    edit = Edit(*(jnp.asarray(column)[move["edit"]] for column in EDITS))
+    a, b = jnp.divmod(move["place"], capacity + 1)
+    has_other = jnp.stack([True, (b != a) & (b < capacity)])
+    lines_mask, rules_mask = edit.lines & has_other[:, None], edit.rules & has_other[:, None, None]
+    old_lines, old_rules = _both_ways(theory, a, b)
+    actor, partner = np.arange(capacity)[:, None, None, None], np.arange(capacity + 1)[:, None, None]
+    colors, rules = theory.colors, theory.rules
+    for side, (one, other) in enumerate([(a, b), (b, a)]):
+        colors = jnp.where((actor[..., 0, 0] == one) & lines_mask[side], move["lines"][side], colors)
+        rules = jnp.where((actor == one) & (partner == other) & rules_mask[side], move["rules"][side], rules)
+    new = Theory(colors, rules, jnp.where(edit.clock, move["clock"], theory.clock))
+    return as_choices(new, cast), {
+        "edit": move["edit"],
+        "place": move["place"],
+        "lines": jnp.where(lines_mask, old_lines, move["lines"]),
+        "rules": jnp.where(rules_mask, old_rules, move["rules"]),
+        "clock": jnp.where(edit.clock, theory.clock, move["clock"]),
+    }
+
+
+def hastings_move(guide: Theory, key: jax.Array, trace: Trace) -> tuple[Trace, jax.Array]:
+    return involutive_mh(key, game_model, trace, rewrite, swap, (guide,), jacobian=False)
+
+
+def uncorrected_move(guide: Theory, key: jax.Array, trace: Trace) -> tuple[Trace, jax.Array]:
+    """The paper's move: accepted on the ratio of posteriors alone, so it leans towards what the guide likes."""
+    proposal_key, update_key, accept_key = jax.random.split(key, 3)
+    changes, _ = swap(trace, rewrite.simulate(proposal_key, (trace, guide)))
+    new, weight, _ = game_model.update(update_key, trace, changes)
+    return accept(accept_key, trace, new, weight)

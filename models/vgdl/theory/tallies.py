@@ -1,0 +1,163 @@
+"""Running counts over every frame played. They take constant space, however long the play."""
+
+import numpy as np
+
+from ..engine.world import LOST, PLAYING, WON
+from ..syntax.game import CELL, MAX_TYPES, Action, Effect
+from .records import UNKNOWN, Record
+from .space import COOLDOWNS, REWARDS, STEPS, WIDTH, Clock, Field
+from .tracker import Tracker, Transition, mask_of
+
+K = MAX_TYPES
+MAX_OUTCOMES = 256
+_KINDS = np.arange(K, dtype=np.int32)
+
+
+def kinds_in(mask: int | np.ndarray) -> np.ndarray:
+    """Flags for each kind, from masks."""
+    return (np.asarray(mask, np.int32)[..., None] >> _KINDS) & 1 == 1
+
+
+class Tallies:
+    def __init__(self) -> None:
+        # Sufficient statistics, which the likelihood reads.
+        self.met = np.zeros((K, K + 1), bool)
+        self.chances = np.zeros((K, WIDTH), np.float32)  # [kind, cooldown]: sprites alive on the beat
+        self.births_on_beat = np.zeros((K, K, WIDTH), np.float32)  # [parent, child, cooldown]
+        self.unprompted_births = np.zeros(K, np.float32)  # neither a shot nor in place of another sprite
+        self.oldest = np.zeros(K, np.int32)
+        self.most_spawned = np.zeros(K, np.int32)
+        self.outcomes: dict[tuple[int, int, int], int] = {}  # (kinds present, status, time of an end): time
+        # Hints, which only guide proposals and exploration.
+        self.tested = np.zeros((K, K), np.int32)
+        self.overlapped = np.zeros((K, K), bool)
+        self.votes = np.zeros((K, len(Field), WIDTH), np.float32)
+        self.effect_votes = np.zeros((K, K + 1, len(Effect)), np.float32)
+        self.target_votes = np.zeros((K, K + 1, K), np.float32)
+        self.reward_votes = np.zeros((K, K + 1, len(REWARDS)), np.float32)
+        self.clock_votes = np.zeros((len(Clock), WIDTH), np.float32)
+        self.own_moves, self.straight_moves, self.deaths = np.zeros((3, K), np.int32)
+        self.most_at_once, self.most_held = np.zeros((2, K), np.int32)
+        self.approaches, self.pursuits = np.zeros((2, K, K), np.int32)
+        self.shortest_wait = np.full(K, np.iinfo(np.int32).max)
+        self.is_portal = np.zeros(K, bool)
+
+    def add(self, event: Transition, tracker: Tracker) -> None:
+        self._count_survivors(event)
+        self._count_contacts(event)
+        if event.moved.any():
+            self._count_moves(event)
+        self._count_births(event)
+        for sprite in np.flatnonzero(event.gone):
+            self._count_death(event, sprite, tracker)
+        for kind, count in zip(tracker.resources, event.held[1], strict=False):
+            self.most_held[kind] = max(self.most_held[kind], min(count, WIDTH - 1))
+        self._count_outcome(event)
+
+    def _count_survivors(self, event: Transition) -> None:
+        alive = event.records[~event.gone]
+        kinds = alive[:, Record.KIND]
+        np.maximum.at(self.oldest, kinds, alive[:, Record.AGE] + 1)
+        np.maximum.at(self.most_spawned, kinds, alive[:, Record.SPAWNED] + (alive[:, Record.CHILD] != UNKNOWN))
+        np.maximum(self.most_at_once, np.bincount(kinds, minlength=K), out=self.most_at_once, casting="unsafe")
+
+    def _count_contacts(self, event: Transition) -> None:
+        kinds = event.kinds
+        near = np.zeros(K, np.int32)
+        np.bitwise_or.at(near, kinds, event.records[:, Record.NEAR])
+        self.met[:, :K] |= kinds_in(near) | kinds_in(near).T
+        self.met[kinds[event.by_edge], K] = True
+        rows, columns = np.nonzero(event.overlapping)
+        touching = np.zeros((K, K), bool)
+        touching[kinds[event.active[rows]], kinds[columns]] = True
+        self.overlapped |= touching | touching.T
+        # A key press tests what is in the way, and what is behind that if it is known to move.
+        for behind, front in zip([np.array([event.avatar]), *event.ahead], event.ahead, strict=False):
+            touching[np.ix_(kinds[behind], kinds[front])] = True
+            if not self.effect_votes[kinds[front], :, Effect.bounceForward].any():
+                break
+        self.tested += touching | touching.T
+
+    def _count_moves(self, event: Transition) -> None:
+        records, kinds, x, y = event.records, event.kinds, event.before.x, event.before.y
+        movers = np.flatnonzero(event.moved & ~event.jumped)
+        length = np.abs(event.dx[movers]) + np.abs(event.dy[movers])
+        np.add.at(self.votes, (kinds[movers], Field.SPEED, np.abs(length[:, None] - STEPS).argmin(1)), 1)
+        direction = records[movers, Record.MOVE]
+        # Pushed: something that moved the same way has come up right behind it.
+        along = (x[movers, None] - x[movers]) * np.sign(event.dx[movers, None])
+        along += (y[movers, None] - y[movers]) * np.sign(event.dy[movers, None])
+        across = np.abs(x[movers, None] - x[movers]) + np.abs(y[movers, None] - y[movers]) - np.abs(along)
+        pushes = (direction[:, None] == direction) & (along >= CELL) & (along < CELL + length) & (across < CELL)
+        pushed, pusher = np.nonzero(pushes)
+        np.add.at(self.effect_votes, (kinds[movers[pushed]], kinds[movers[pusher]], Effect.bounceForward), 1)
+        self._count_own_moves(event, movers[~pushes.any(1)])
+        for sprite in np.flatnonzero(event.jumped):
+            portals = np.flatnonzero(kinds_in(records[sprite, Record.NEAR]))
+            exits = kinds[(records[:, Record.POS] == records[sprite, Record.NEXT])]
+            self.effect_votes[kinds[sprite], portals, Effect.teleportToExit] += 1
+            self.votes[portals[:, None], Field.STYPE, exits] += 1
+            self.is_portal[portals] = True
+
+    def _count_own_moves(self, event: Transition, movers: np.ndarray) -> None:
+        records, kinds = event.records[movers], event.kinds[movers]
+        direction, heading, wait = records[:, Record.MOVE], records[:, Record.HEADING], records[:, Record.IDLE] + 1
+        np.add.at(self.own_moves, kinds, 1)
+        np.add.at(self.straight_moves, kinds, (direction == heading) | (heading == UNKNOWN))
+        np.minimum.at(self.shortest_wait, kinds, wait)
+        first = heading == UNKNOWN
+        np.add.at(self.votes, (kinds[first], Field.ORIENTATION, (direction[first] + 1) % 4), 1)
+        # Whether each move brought it nearer to the nearest sprite of each kind.
+        order = np.argsort(event.kinds, kind="stable")
+        targets, starts = np.unique(event.kinds[order], return_index=True)
+        dx = (event.before.x + event.dx)[order] - event.before.x[movers, None]
+        dy = (event.before.y + event.dy)[order] - event.before.y[movers, None]
+        ux, uy = np.sign(event.dx[movers, None]), np.sign(event.dy[movers, None])
+        before = np.minimum.reduceat(np.abs(dx) + np.abs(dy), starts, axis=1)
+        after = np.minimum.reduceat(np.abs(dx - ux) + np.abs(dy - uy), starts, axis=1)
+        np.add.at(self.approaches, (kinds[:, None], targets), after < before)
+        np.add.at(self.pursuits, (kinds[:, None], targets), 1)
+
+    def _count_births(self, event: Transition) -> None:
+        on_beat = event.after.time % COOLDOWNS == 0
+        self.chances[:, on_beat] += np.bincount(event.kinds, minlength=K)[:, None]
+        for kind, _ in event.births[event.shots]:
+            self.votes[event.kinds[event.avatar], Field.STYPE, kind] += 1
+        parents = event.records[:, Record.CHILD] != UNKNOWN
+        if parents.any():
+            pairs = event.kinds[parents], event.records[parents, Record.CHILD]
+            np.add.at(self.births_on_beat, pairs, on_beat)
+        if len(event.births):
+            born = np.bincount(event.births[~event.shots, 0], minlength=K)
+            heirs = np.bincount(event.records[parents & event.gone, Record.CHILD], minlength=K)
+            self.unprompted_births += np.maximum(born - heirs, 0) * (event.action != Action.SHOOT)
+
+    def _count_death(self, event: Transition, sprite: int, tracker: Tracker) -> None:
+        record = event.records[sprite]
+        kind, child = record[Record.KIND], record[Record.CHILD]
+        suspects = np.flatnonzero(np.append(kinds_in(record[Record.NEAR]), event.by_edge[sprite]))
+        self.deaths[kind] += 1
+        self.votes[kind, Field.LIMIT, min(record[Record.AGE] + 1, WIDTH - 1)] += 1
+        self.effect_votes[kind, suspects, Effect.killSprite if child == UNKNOWN else Effect.transformTo] += 1
+        if child != UNKNOWN:
+            self.target_votes[kind, suspects, child] += 1
+            self.votes[kind, Field.TOTAL, min(record[Record.SPAWNED] + 1, WIDTH - 1)] += 1
+        self.reward_votes[kind, suspects] += (REWARDS == event.after.reward) | (REWARDS == 0)
+        for resource, change in zip(tracker.resources, event.held[1] - event.held[0], strict=False):
+            if change and event.avatar != UNKNOWN:
+                effect = Effect.addResource if change > 0 else Effect.removeResource
+                self.effect_votes[kind, event.kinds[event.avatar], effect] += 3
+                self.target_votes[kind, event.kinds[event.avatar], resource] += 3
+
+    def _count_outcome(self, event: Transition) -> None:
+        time = event.after.time
+        status = WON if event.after.won else LOST if event.after.lost else PLAYING
+        key = (event.present, status, time if status != PLAYING else 0)
+        self.outcomes[key] = max(time, self.outcomes.pop(key, 0))
+        if len(self.outcomes) > MAX_OUTCOMES:  # forget the stalest frame at which nothing ended, if there is one
+            del self.outcomes[min(self.outcomes, key=lambda old: old[1] != PLAYING)]
+        if status != PLAYING:
+            just_gone = kinds_in(mask_of(event.kinds) & ~event.present)
+            self.votes[:, Field.WIN if status == WON else Field.LOSS, 1:3] += just_gone[:, None]
+            if not just_gone.any() and time < 100 * WIDTH:
+                self.clock_votes[[Clock.OUTCOME, Clock.HUNDREDS, Clock.UNITS], [status, *divmod(time, 100)]] += 1
