@@ -7,45 +7,31 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..syntax.game import MAX_ENDINGS, MAX_RESOURCES, MAX_RULES, Game
+from ..syntax.game import MAX_ENDINGS, MAX_RULES, Game
 from .chance import Chance
 from .frame import step
 from .points import pack
 from .program import Program, link
 from .rules import rules_of
 from .scalar import Memory, Scalar, at, i32, on_cpu
-from .world import FIRST_ROW, PLAYING, Placed, Size, World
+from .world import PLAYING, Placed, Size, World
 
 
 class Scene(NamedTuple):
-    """All that a state is built from. `sprites` is padded to the size class."""
+    """A level at its start. `sprites` is padded to the size class."""
 
     sprites: Placed
     count: Scalar
     width: Scalar
     height: Scalar
-    time: Scalar
-    avatar: Scalar  # the index of the sprite that holds `held`
-    held: Scalar
-
-
-def make_scene(
-    size: Size, sprites: Placed, shape: tuple[int, int], time: int = 0, avatar: int = 0, held: Scalar = 0
-) -> Scene:
-    count = len(sprites.kind)
-    table = np.zeros((len(sprites), size.rows), np.int32)
-    for row, column in zip(table, sprites, strict=True):
-        row[:count] = column
-    numbers = map(np.int32, (count, *shape, time, avatar))
-    return Scene._make([Placed(*table), *numbers, np.zeros(MAX_RESOURCES, np.int32) + held])
 
 
 def level_scene(game: Game, level: int, size: Size) -> Scene:
     placements = game.placements(level)
-    kinds = [game.index[name] for name, _, _ in placements]
-    directions = [game.types[kind].orientation for kind in kinds]
-    sprites = Placed(kinds, [pack(x, y) for _, x, y in placements], directions, 0, 0, 0)
-    return make_scene(size, sprites, game.shape(level))
+    table = np.zeros((len(Placed._fields), size.rows), np.int32)
+    for index, (name, x, y) in enumerate(placements):
+        table[:, index] = Placed(game.index[name], pack(x, y), game[name].orientation, 0, 0, 0)
+    return Scene(Placed(*table), *map(np.int32, (len(placements), *game.shape(level))))
 
 
 def level_size(game: Game, level: int) -> Size:
@@ -76,10 +62,8 @@ def start(size: Size, program: jax.Array, scene: Scene, seed: Scalar) -> jax.Arr
     world = new_world(size, program)
 
     def load() -> None:
-        world.reset(scene.width, scene.height, scene.time, seed)
-        world.load_arrays(scene.count, scene.sprites)
-        for resource, column in enumerate(world.holdings):
-            column[FIRST_ROW + scene.avatar] = at(scene.held, resource)
+        world.reset(scene.width, scene.height, 0, seed)
+        world.load(scene.count, lambda i: Placed(*(at(column, i) for column in scene.sprites)))
 
     return world.memory.run(load)[: world.state_size]
 

@@ -140,6 +140,11 @@ class Memory:
         self._array = lax.dynamic_update_slice(self._array, values, [address], allow_negative_indices=False)
         self._reads = []
 
+    def copy_block(self, target: int, source: int, length: int) -> None:
+        self.read(source)  # makes the start look variable, or XLA would redo the last write inside the slice
+        start = [self._after_reads(i32(source))]
+        self.write_block(target, _pin(lax.dynamic_slice(self._array, start, [length], allow_negative_indices=False)))
+
     def _after_reads(self, value: Scalar) -> Scalar:
         """Add a 0 that only LLVM can see, computed from the reads so far."""
         if not self._reads:

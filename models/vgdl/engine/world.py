@@ -18,7 +18,7 @@ from ..syntax.game import CELL, MAX_RESOURCES, MAX_TYPES, Class
 from .points import NOWHERE, to_cell, unpack
 from .program import Program
 from .rules import EDGE_KIND, UNLIMITED
-from .scalar import Column, Memory, Scalar, at, has_bit, i32
+from .scalar import Column, Memory, Scalar, has_bit, i32
 
 T = TypeVar("T")
 
@@ -134,8 +134,14 @@ class World:
             row = self._insert(sprite, anchor)
             self.memory.switch(anchor, [lambda: self.wake(row), lambda: self._occupy(cell, row, sprite.kind)])
 
-    def load_arrays(self, count: Scalar, sprites: Placed) -> None:
-        self.load(count, lambda i: Placed(*(at(column, i) for column in sprites)))
+    def give(self, row: Scalar, amount_of: Callable[[int], Scalar]) -> None:
+        """Set what a loaded sprite holds of each resource."""
+        for resource, column in enumerate(self.holdings):
+            column[row] = amount_of(resource)
+
+    def survives(self, index: Scalar) -> Scalar:
+        """Whether a loaded sprite is still there. Its row may have gone to a newer one."""
+        return (self.doomed[FIRST_ROW + index] == 0) & (self.serial[FIRST_ROW + index] == index)
 
     def _occupy(self, cell: Scalar, row: Scalar, kind: Scalar) -> None:
         self.cell[cell] = (row << KIND_BITS) + kind

@@ -145,13 +145,11 @@ class _Stage(Chance):
             return recall(world.program, time, lambda field: self.record(index, field))
 
         world.load(count, placed)
-        for resource, column in enumerate(world.holdings):
-            column[FIRST_ROW + self.header(Header.AVATAR)] = self.header(Header.HELD + resource)
+        world.give(FIRST_ROW + self.header(Header.AVATAR), lambda resource: self.header(Header.HELD + resource))
         step(world, self, self.header(Header.ACTION))
 
     def predicted(self, index: Scalar) -> Scalar:
-        world, row = self.world, FIRST_ROW + index
-        return jnp.where((world.doomed[row] == 0) & (world.serial[row] == index), world.pos[row], GONE)
+        return jnp.where(self.world.survives(index), self.world.pos[FIRST_ROW + index], GONE)
 
     def note_hidden_move(self, index: Scalar) -> None:
         fitting, bit = self.fitting[index], 1 << self.drawn[index]

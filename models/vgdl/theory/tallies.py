@@ -30,6 +30,7 @@ class Tallies:
         self.outcomes: dict[tuple[int, int, int], int] = {}  # (kinds present, status, time of an end): time
         # Hints, which only guide proposals and exploration.
         self.tested = np.zeros((K, K), np.int32)
+        self.touched_holding: set[tuple[int, tuple[int, ...]]] = set()  # a kind, and the resources then held
         self.overlapped = np.zeros((K, K), bool)
         self.votes = np.zeros((K, len(Field), WIDTH), np.float32)
         self.effect_votes = np.zeros((K, K + 1, len(Effect)), np.float32)
@@ -76,7 +77,12 @@ class Tallies:
             touching[np.ix_(kinds[behind], kinds[front])] = True
             if not self.effect_votes[kinds[front], :, Effect.bounceForward].any():
                 break
-        self.tested += touching | touching.T
+        touching |= touching.T
+        self.tested += touching
+        if event.avatar != UNKNOWN:
+            holding = tuple(np.flatnonzero(event.held[0]).tolist())
+            touched = np.flatnonzero(touching[kinds[event.avatar]]).tolist()
+            self.touched_holding.update((kind, holding) for kind in touched)
 
     def _count_moves(self, event: Transition) -> None:
         records, kinds, x, y = event.records, event.kinds, event.before.x, event.before.y

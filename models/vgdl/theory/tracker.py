@@ -76,6 +76,7 @@ class Tracker:
         self.resources: list[int] = []
         self.controlled = np.zeros(MAX_TYPES, bool)
         self.is_shot = np.zeros(MAX_TYPES, bool)
+        self.fair_shots = 0  # presses of the shoot key whose shot, if any, would have been seen
         self.stride = np.zeros(MAX_TYPES, np.int32)  # the longest ordinary move of each kind so far
 
     def kind_of(self, color: str) -> int:
@@ -129,6 +130,7 @@ class Tracker:
         fast = jumped & (usual == 0) & ~self.controlled[kinds] & (records[:, Record.MOVE] != UNKNOWN)
         jumped &= ~fast
         np.maximum.at(self.stride, kinds[~jumped], length[~jumped])
+        self.fair_shots += action == Action.SHOOT and avatar != UNKNOWN and self.clear_ahead()
         shots = self._mark_births(action, records, newborn)
         ahead = self._cells_ahead(action)
         contacts = self._contacts(action, np.where(jumped, 0, dx), np.where(jumped, 0, dy), ahead)
@@ -165,6 +167,11 @@ class Tracker:
             on_top[heirs] = True
             records[on_top, Record.CHILD] = child[Record.KIND]
         return shots
+
+    def clear_ahead(self) -> bool:
+        """Whether a shot fired now would start on an empty cell, where it could be seen."""
+        heading = self.records[self.avatar, Record.HEADING]
+        return not self._cells_ahead(Action(Action.UP + (Direction.RIGHT if heading == UNKNOWN else heading)))
 
     def _cells_ahead(self, action: Action) -> list[np.ndarray]:
         ahead: list[np.ndarray] = []

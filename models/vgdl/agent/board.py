@@ -1,0 +1,90 @@
+"""The present frame as a planner needs it: sprites numbered by the types of the game that it believes in."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ..engine.kernels import new_world
+from ..engine.scalar import at
+from ..engine.world import FIRST_ROW, Size
+from ..syntax.game import CELL, MAX_RESOURCES, Game
+from ..theory.records import Record, recall
+from ..theory.tracker import Tracker
+
+
+class Situation(NamedTuple):
+    """A board as arrays, padded to a size class."""
+
+    records: Any
+    count: Any
+    width: Any
+    height: Any
+    time: Any
+    avatar: Any
+    held: Any
+
+
+class Board:
+    def __init__(self, game: Game, tracker: Tracker) -> None:
+        observation = tracker.observation
+        by_color = {sprite.color: kind for kind, sprite in enumerate(game.types)}
+        self._records = tracker.records
+        self.kind = np.array([by_color[color] for color in tracker.colors])[self._records[:, Record.KIND]]
+        self.x, self.y, self.time, self.avatar = observation.x, observation.y, observation.time, tracker.avatar
+        self.width, self.height = observation.shape
+        self.facing = int(self._records[self.avatar, Record.HEADING])
+        self.held = {name: observation.held.get(game[name].color, 0) for name in game.resources}
+        self.counts = np.bincount(self.kind, minlength=len(game.types))
+
+    @property
+    def position(self) -> tuple[int, int]:
+        return int(self.x[self.avatar]), int(self.y[self.avatar])
+
+    def cell_at(self, x: Any, y: Any) -> Any:
+        column, row = (x + CELL // 2) // CELL, (y + CELL // 2) // CELL
+        return np.clip(row, 0, self.height - 1) * self.width + np.clip(column, 0, self.width - 1)
+
+    @cached_property
+    def cell(self) -> np.ndarray:
+        """The cell that each sprite is most in."""
+        return self.cell_at(self.x, self.y)
+
+    def covered(self, sprites: np.ndarray) -> np.ndarray:
+        """Flags for the cells that the flagged sprites overlap."""
+        flags, x, y = np.zeros(self.width * self.height, bool), self.x[sprites], self.y[sprites]
+        for dx in (-CELL // 2, CELL // 2 - 1):
+            for dy in (-CELL // 2, CELL // 2 - 1):
+                flags[self.cell_at(x + dx, y + dy)] = True
+        return flags
+
+    @cached_property
+    def size(self) -> Size:
+        """Leaves room for births."""
+        return Size.fitting(len(self.kind) + 100, self.width * self.height)
+
+    def situation(self, kinds: np.ndarray | None = None) -> Situation:
+        """The board with only the flagged kinds, or with all."""
+        keep = np.ones(len(self.kind), bool) if kinds is None else kinds[self.kind]
+        records, held = np.zeros((self.size.rows, Record.NEXT), np.int32), np.zeros(MAX_RESOURCES, np.int32)
+        records[: keep.sum()] = self._records[keep, : Record.NEXT]
+        records[: keep.sum(), Record.KIND] = self.kind[keep]
+        held[: len(self.held)] = list(self.held.values())
+        numbers = keep.sum(), self.width, self.height, self.time, keep[: self.avatar].sum()
+        return Situation._make([records, *map(np.int32, numbers), held])
+
+
+def imagine(size: Size, program: jax.Array, situation: Situation) -> jax.Array:
+    """The engine's state for a situation, with what is hidden filled in as the rules imply."""
+    world = new_world(size, program)
+
+    def load() -> None:
+        world.reset(situation.width, situation.height, situation.time, 0)
+        world.load(
+            situation.count,
+            lambda i: recall(world.program, situation.time, lambda field: at(situation.records, i, field)),
+        )
+        world.give(FIRST_ROW + situation.avatar, lambda resource: at(situation.held, resource))
+
+    return world.memory.run(load)[: world.state_size]

@@ -1,0 +1,165 @@
+"""What to try next, best first: winning, then contacts that would teach something, then guesses at the win."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..syntax.game import Class, Effect
+from .board import Board
+from .knowledge import Knowledge
+
+CROWD = 30  # a colour with more sprites than this is probably scenery, and is tried last
+PATIENCE = 600  # frames to wait, in case waiting wins, before touching something that moves
+
+
+@dataclass(frozen=True)
+class Goal:
+    text: str = field(compare=False)
+    contacts: tuple[tuple[int, int], ...] = ()  # to bring about any one of
+    clear: tuple[int, ...] = ()  # kinds to be rid of,
+    spare: int = 0  # but for this many sprites
+    touch: tuple[int, ...] = ()  # kinds to head for
+    shoot: tuple[int, ...] = ()
+    frees: tuple[int, ...] = ()  # head only for what is next to these kinds
+
+
+IDLE = Goal("stay safe")
+
+
+def _kinds(flags: np.ndarray) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(flags).tolist())
+
+
+class Agenda:
+    """`restless` says that an earlier attempt at this level ran out of time."""
+
+    def __init__(self, knowledge: Knowledge, board: Board, restless: bool) -> None:
+        self.knowledge, self.board, self.roles = knowledge, board, knowledge.roles
+        roles = self.roles
+        self.present = (board.counts > 0) & ~roles.is_player & ~roles.is_shot
+        self.crowd = board.counts > CROWD
+        self.deadly = roles.deadly(board.held)
+        self.knows_win = roles.wins_by_waiting or roles.must_go.any()
+        self.impatient = restless or board.time > PATIENCE or not (roles.lively & self.present).any()
+
+    def names(self, flags: np.ndarray) -> str:
+        return " or ".join(self.knowledge.game.types[kind].color.lower() for kind in _kinds(flags))
+
+    def __iter__(self) -> Iterator[Goal]:
+        roles, present = self.roles, self.present
+        if self.knows_win:
+            yield from self.winning()
+            yield from self.shots()
+            pending = roles.offspring(roles.must_go) & present
+            if roles.wins_by_waiting or (pending.any() and not self.impatient):
+                return
+            yield from self.freeing_allies()
+            barred = (roles.removes[:, roles.avatar] & roles.must_go & present).any()
+            stages = [self.pushes, self.touches] if barred else [self.touches, self.pushes]
+        else:
+            if not self.impatient:
+                yield from self.winning()
+            yield from self.shots()
+            yield from self.guesses(rewarded=True)
+            stages = [self.touches, self.pushes]
+        for stage in stages:
+            yield from stage(~self.crowd)
+        yield from self.retests()
+        yield from self.touches(self.crowd)
+        yield from self.guesses(rewarded=False)
+        yield from self.pushes(self.crowd)
+        if self.impatient:
+            yield from self.touches(roles.lively, lively=True)
+            yield from self.reruns()
+
+    def targets(self, worth: np.ndarray) -> dict[str, tuple[int, ...]]:
+        roles = self.roles
+        untested = self.knowledge.untested[roles.avatar]
+        touch = (roles.gain_by(roles.avatar, worth) > 0) & ~self.deadly & ~untested
+        shoot = np.zeros_like(touch) if roles.shot is None else roles.gain_by(roles.shot, worth) > 0
+        return {"touch": _kinds(touch & self.present), "shoot": _kinds(shoot & self.present)}
+
+    def winning(self) -> Iterator[Goal]:
+        roles, game = self.roles, self.knowledge.game
+        targets = self.targets(roles.worth + roles.protected)
+        for ending in game.endings:
+            if ending.win and ending.types:
+                kinds = np.isin(np.arange(len(game.types)), [game.index[name] for name in ending.types])
+                text = f"win: remove every {self.names(kinds & self.present) or 'last one'}"
+                yield Goal(text, clear=_kinds(kinds), spare=ending.limit, **targets)
+        if not roles.must_go.any():
+            yield Goal("protect and score", **targets)
+
+    def value(self, one: int) -> np.ndarray:
+        """Of testing each contact of a kind. Disagreement is noisy, and rare colours are the likelier goals."""
+        knowledge = self.knowledge
+        return (1 + knowledge.disagreement[one] + knowledge.win_odds) / np.maximum(self.board.counts, 1)
+
+    def shots(self) -> Iterator[Goal]:
+        shot = self.roles.shot
+        if shot is None:
+            return
+        marks = self.knowledge.untested[shot] & self.present & ~self.roles.protected
+        for group in (marks & self.roles.moves, marks & ~self.roles.moves & ~self.crowd):
+            if group.any():
+                contacts = tuple((shot, kind) for kind in _kinds(group))
+                yield Goal(f"explore: shoot {self.names(group)}", contacts, shoot=_kinds(group))
+
+    def touch(self, kind: int, why: str = "explore") -> Goal:
+        name = self.knowledge.game.types[kind].color.lower()
+        return Goal(f"{why}: touch {name}", ((self.roles.avatar, kind),), touch=(kind,))
+
+    def touches(self, among: np.ndarray, lively: bool = False) -> Iterator[Goal]:
+        roles = self.roles
+        flags = self.knowledge.untested[roles.avatar] & self.present & among & (roles.lively == lively)
+        value = self.value(roles.avatar)
+        yield from (self.touch(kind) for kind in sorted(_kinds(flags), key=lambda kind: -value[kind]))
+
+    def pushes(self, among: np.ndarray) -> Iterator[Goal]:
+        roles, counts = self.roles, self.board.counts
+        pairs = self.knowledge.untested & (roles.pushable & self.present)[:, None]
+        pairs &= self.present & among & ~roles.moves & ~np.diag(counts < 2)
+        if pairs.any():
+            text = f"explore: push {self.names(pairs.any(1))} into {self.names(pairs.any(0))}"
+            yield Goal(text, tuple(map(tuple, np.argwhere(pairs).tolist())))
+
+    def retests(self) -> Iterator[Goal]:
+        """What killed, or took a resource, may do otherwise with other things in hand."""
+        knowledge, roles, held = self.knowledge, self.roles, self.board.held
+        hazards = (roles.has[Effect.killSprite, roles.avatar] | knowledge.untested_bare) & ~roles.lively
+        lacking = np.array([t.cls == Class.ResourcePack and not held[t.name] for t in knowledge.game.types])
+        if (hazards & self.present).any():
+            yield from (self.touch(kind, "collect") for kind in _kinds(lacking & self.present))
+        flags = hazards & self.present & knowledge.untested_as_held & (any(held.values()) | ~roles.lethal)
+        yield from (self.touch(kind) for kind in _kinds(flags))
+
+    def guesses(self, rewarded: bool) -> Iterator[Goal]:
+        """Clearing a colour, in case that wins."""
+        roles = self.roles
+        tools = roles.pushable | roles.is_shot | roles.is_player
+        ways = roles.removes & (tools | roles.pushable[:, None])
+        pays = (ways & ((roles.points > 0) | (roles.points.T > 0))).any(1)
+        flags = ways.any(1) & self.present & ~roles.protected & ~roles.must_go & (pays == rewarded)
+        value = (0.1 + self.knowledge.win_odds) / np.maximum(self.board.counts, 1)
+        for kind in sorted(_kinds(flags), key=lambda kind: -value[kind]):
+            only = np.arange(len(flags)) == kind
+            targets = {how: tuple({kind} & set(kinds)) for how, kinds in self.targets(-1.0 * only).items()}
+            yield Goal(f"guess: remove every {self.names(only)}", clear=(kind,), **targets)
+
+    def freeing_allies(self) -> Iterator[Goal]:
+        """Opening the pen of a mover that destroys obstacles or things that must go."""
+        roles = self.roles
+        hindrances = (self.deadly | roles.blocks[roles.avatar] | roles.must_go) & self.present & ~roles.moves
+        allies = roles.moves & self.present & roles.removes[hindrances].any(0) & ~self.deadly
+        pens = roles.blocks[allies].any(0) & self.present
+        targets = self.targets(-1.0 * pens)
+        targets = {how: tuple(kind for kind in kinds if pens[kind]) for how, kinds in targets.items()}
+        if allies.any():
+            yield Goal(f"set {self.names(allies)} free", frees=_kinds(allies), **targets)
+
+    def reruns(self) -> Iterator[Goal]:
+        """With nothing else left, look again at what was seen least."""
+        roles, tests = self.roles, self.knowledge.tests[self.roles.avatar]
+        flags = self.present & ~self.deadly & (tests < 3)
+        yield from (self.touch(kind) for kind in sorted(_kinds(flags & ~roles.pushable), key=tests.__getitem__))

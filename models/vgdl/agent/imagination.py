@@ -1,0 +1,68 @@
+"""The games that plans are tried in: the best theory, with the goal written in and the unknown made costly."""
+
+import functools
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from ..engine.kernels import compile_game
+from ..syntax.game import Class, Effect, Ending, Game, Rule
+from .goals import Goal
+from .knowledge import Knowledge
+
+RISK = -6  # in points, for each frame of an untested contact
+
+_program = functools.lru_cache(maxsize=32)(compile_game)
+
+
+def _goal_rules(game: Game, goal: Goal) -> list[Rule]:
+    """Rules that do nothing, so that the planner can see them apply. They leave the score as it was."""
+    names = [sprite.name for sprite in game.types]
+    return [Rule(names[a], names[b], Effect.nothing, score=score) for a, b in goal.contacts for score in (1, -1)]
+
+
+def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]:
+    """The theory's rules, less those that would hide the goal's contacts, and with precautions."""
+    game, roles = knowledge.game, knowledge.roles
+    names = [sprite.name for sprite in game.types]
+    sought = {frozenset((names[a], names[b])) for a, b in goal.contacts}
+    rules = [replace(rule, score=int(np.sign(rule.score))) for rule in game.rules]
+    avatar = names[roles.avatar]
+    for rule in game.rules:
+        if rule.effect == Effect.removeResource and knowledge.untested_bare[game.index[rule.actor]]:
+            rules.append(Rule(avatar, rule.actor, Effect.killIfHasLess, rule.target))
+    for kind in np.flatnonzero(knowledge.untested[roles.avatar] & ~roles.is_shot & ~roles.is_player):
+        rules.append(replace(touch, actor=avatar, partner=names[kind]))
+    stills = ~roles.lively & ~roles.is_shot & ~roles.is_player
+    for box, kind in np.argwhere(knowledge.untested & roles.pushable[:, None] & stills):
+        rules.append(Rule(names[box], names[kind], Effect.stepBack))
+    return [rule for rule in rules if frozenset((rule.actor, rule.partner)) not in sought]
+
+
+def live_program(knowledge: Knowledge, goal: Goal) -> tuple[jax.Array, int]:
+    """The program for rollouts, and how many of its rules are goal rules."""
+    game = knowledge.game
+    first = _goal_rules(game, goal)
+    rules = _believed_rules(knowledge, goal, Rule("", "", Effect.nothing, score=RISK))
+    endings = tuple(replace(ending, score=0) for ending in game.endings)
+    return _program(Game("", game.types, (*first, *rules), endings)), len(first)
+
+
+def frozen_program(knowledge: Knowledge, goal: Goal, kept: np.ndarray) -> tuple[jax.Array, int]:
+    """The same for search, in a world with only the `kept` kinds, where nothing happens by itself."""
+    game, roles = knowledge.game, knowledge.roles
+    first = _goal_rules(game, goal)
+    rules = _believed_rules(knowledge, goal, Rule("", "", Effect.stepBack))
+    types = tuple(
+        replace(sprite, cls=Class.Immovable) if lively else sprite
+        for sprite, lively in zip(game.types, roles.lively, strict=True)
+    )
+    losses = [
+        ending
+        for ending in game.endings
+        if not ending.win and ending.types and all(kept[game.index[name]] for name in ending.types)
+    ]
+    cleared = tuple(game.types[kind].name for kind in goal.clear if kept[kind])
+    wins = [Ending(cleared, goal.spare, win=True)] if cleared else []
+    return _program(Game("", types, (*first, *rules), (*losses, *wins))), len(first)

@@ -1,0 +1,63 @@
+"""What the agent plans with: the best theory, and how far it trusts it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..syntax.game import Effect, Game
+from ..theory import beliefs
+from ..theory.learner import Learner
+from ..theory.space import Field
+from ..theory.tracker import Tracker
+from .roles import Roles, roles_of
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """Arrays follow the types of `game`."""
+
+    game: Game
+    roles: Roles
+    disagreement: np.ndarray  # [kind, kind]: one minus the share of particles with the commonest rules
+    tests: np.ndarray  # [kind, kind]: how often the contact has been seen or tried
+    untested: np.ndarray  # [kind, kind]: never tried, and with no rule in the best theory
+    untested_as_held: np.ndarray  # by kind: never touched with the resources held now
+    untested_bare: np.ndarray  # by kind: takes a resource, and was never touched without one
+    win_odds: np.ndarray  # by kind: that it must be gone to win
+    may_shoot: bool  # the shoot key has not had a fair trial
+
+
+def _roles(game: Game, tracker: Tracker) -> Roles:
+    color = tracker.observation.colors[tracker.avatar]
+    return roles_of(game, [sprite.color for sprite in game.types].index(color))
+
+
+def certainty(game: Game, tracker: Tracker) -> Knowledge:
+    """An oracle's knowledge."""
+    roles, pairs = _roles(game, tracker), np.zeros((len(game.types),) * 2)
+    no = np.zeros(len(game.types), bool)
+    return Knowledge(game, roles, pairs, pairs + np.inf, pairs > 0, no, no, roles.must_go * 1.0, False)
+
+
+def knowledge_of(learner: Learner) -> Knowledge:
+    game, tracker, tallies = learner.game, learner.tracker, learner.tallies
+    roles, known = _roles(game, tracker), len(tracker.colors)
+    kinds = np.array([tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types])
+    pairs = np.ix_(kinds, kinds)
+    tests = np.pad(tallies.tested[:known, :known], (0, 1))[pairs]
+    holding = tuple(np.flatnonzero(tracker.held).tolist())
+    as_held, bare = (
+        np.array([(kind, held) not in tallies.touched_holding for kind in kinds]) for held in (holding, ())
+    )
+    summary = beliefs.summarise(learner)
+    return Knowledge(
+        game,
+        roles,
+        np.pad(summary.disagreement, (0, 1))[pairs],
+        tests,
+        untested=(tests == 0) & ~roles.interacts & (kinds < known),
+        untested_as_held=as_held,
+        untested_bare=bare & roles.has[Effect.removeResource, :, roles.avatar] & ~roles.lethal,
+        win_odds=np.append(summary.ending_odds[Field.WIN], 0)[kinds],
+        may_shoot=roles.shot is None and not tracker.fair_shots,
+    )

@@ -1,0 +1,105 @@
+"""The default planner: take the best goal that has a way to it, by search or by rollouts."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+import numpy as np
+
+from ..syntax.game import CELL, VECTORS, Action, Class
+from .aiming import Outlook, Waypoint
+from .board import Board
+from .goals import IDLE, Agenda, Goal
+from .knowledge import Knowledge
+from .routes import find_route
+from .tactics import Simulator, Tactician
+
+# Expansions in one search. A win in a still world is worth thinking about; all else is tried again later.
+WIN_BUDGET, BUDGET = 12_000, 1_500
+MAX_EFFORT = 250  # frames spent on one experiment in one episode, before others get their turn
+MAX_WAIT = 300  # frames without a safe way to the goal, before a dangerous one will do
+
+
+def available_keys(knowledge: Knowledge) -> list[Action]:
+    cls = knowledge.game.types[knowledge.roles.avatar].cls
+    missing = {Class.MovingAvatar: [Action.SHOOT], Class.FlakAvatar: [Action.UP, Action.DOWN]}.get(cls, [])
+    return [action for action in Action if action not in missing]
+
+
+class Planner:
+    def __init__(self, rng: np.random.Generator, frames_per_key: int) -> None:
+        self._rng, self._frames_per_key = rng, frames_per_key
+        self.begin(0)
+
+    def begin(self, timeouts: int) -> None:
+        """Start an episode, after `timeouts` earlier ones on this level ran out of time."""
+        self.goal = IDLE
+        self._timeouts = timeouts
+        self._tactician = Tactician(self._rng)
+        self._route: list[Waypoint] = []
+        self._basis: Hashable = None
+        self._expected: tuple[int, int] | None = None
+        self._failures: set[Hashable] = set()
+        self._effort: Counter[Goal] = Counter()
+        self._last_progress = 0
+
+    def choose(self, knowledge: Knowledge, board: Board) -> Action:
+        outlook = Outlook(knowledge, board, self._frames_per_key)
+        basis = knowledge.game, knowledge.untested.tobytes(), knowledge.untested_bare.tobytes()
+        if basis != self._basis or self._expected not in (None, board.position):
+            self._route = []
+        self._basis, self._expected = basis, None
+        self.goal, way = self._pick_goal(outlook)
+        self._effort[self.goal] += self._frames_per_key * bool(self.goal.contacts)
+        if outlook.calm and isinstance(way, Waypoint):
+            key = self._walk(outlook, way)
+        else:
+            simulate = Simulator(board, *outlook.objective(self.goal, way), self._frames_per_key)
+            key = self._tactician.choose(simulate, available_keys(knowledge))
+        if self._route and (board.position, key) == (self._route[0].stand, self._route[0].key):
+            self._expected = self._route.pop(0).arrive
+        return key
+
+    def _pick_goal(self, outlook: Outlook) -> tuple[Goal, np.ndarray | Waypoint]:
+        board = outlook.board
+        if self._route and np.isfinite(outlook.careful_walk.from_start[board.cell_at(*self._route[0].stand)]):
+            return self.goal, self._route[0]
+        self._route = []
+        waited = board.time - self._last_progress
+        for goal in Agenda(outlook.knowledge, board, restless=self._timeouts > 0):
+            if self._effort[goal] > MAX_EFFORT:
+                continue
+            if outlook.calm and self._search(outlook, goal):
+                return goal, self._route[0]
+            targets = outlook.targets(goal, reckless=waited > MAX_WAIT)
+            if len(targets):
+                self._last_progress = self._last_progress if waited > MAX_WAIT else board.time
+                return goal, targets
+            if goal.frees and waited <= MAX_WAIT // 2:  # an ally is loose, so leave the work to it
+                break
+            if not outlook.calm and not len(outlook.targets(goal, reckless=True)) and self._search(outlook, goal):
+                return goal, self._route[0]
+        return IDLE, outlook.resting_place()
+
+    def _search(self, outlook: Outlook, goal: Goal) -> bool:
+        board = outlook.board
+        stills = outlook.stills[board.kind]
+        layout = board.kind[stills].tobytes(), board.cell[stills].tobytes(), tuple(board.held.values())
+        attempt = hash((goal, self._basis, layout, np.isfinite(outlook.walk.from_start).tobytes()))
+        if (goal.contacts or goal.clear) and attempt not in self._failures:
+            decisive = outlook.calm and goal.clear and outlook.roles.must_go[list(goal.clear)].all()
+            budget = (WIN_BUDGET if decisive else BUDGET) * min(1 + self._timeouts, 4)
+            self._route = find_route(outlook, goal, budget, int(self._rng.integers(2**30)))
+            if not self._route:
+                self._failures.add(attempt)
+        return bool(self._route)
+
+    def _walk(self, outlook: Outlook, waypoint: Waypoint) -> Action:
+        """In a still world there is nothing to dodge."""
+        board = outlook.board
+        if not self._route:
+            return Action.NOOP
+        if board.position == waypoint.stand:
+            return Action(waypoint.key)
+        distance = outlook.careful_walk.to_nearest(np.array([board.cell_at(*waypoint.stand)]))
+        x, y = np.array(board.position)[:, None] + CELL * np.array(VECTORS).T
+        return Action(Action.UP + distance[board.cell_at(x, y)].argmin())

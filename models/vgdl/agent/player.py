@@ -1,0 +1,67 @@
+"""The agent: it sees observations, and presses keys."""
+
+from typing import Protocol
+
+from ..observation import Observation
+from ..syntax.game import Action, Game
+from ..theory.learner import Learner
+from ..theory.tracker import Tracker
+from .board import Board
+from .goals import Goal
+from .knowledge import Knowledge, certainty, knowledge_of
+
+
+class Planning(Protocol):
+    goal: Goal
+
+    def begin(self, timeouts: int) -> None: ...
+
+    def choose(self, knowledge: Knowledge, board: Board) -> Action: ...
+
+
+class Oracle:
+    """Stands in for the learner: it is told the rules, but sees no more of the board."""
+
+    def __init__(self, game: Game) -> None:
+        self.game, self.tracker = game, Tracker()
+
+    def begin(self, observation: Observation) -> None:
+        self.tracker.begin(observation)
+
+    def observe(self, action: Action, observation: Observation) -> None:
+        self.tracker.advance(action, observation)
+
+    def think(self) -> None:
+        pass
+
+
+class Agent:
+    def __init__(self, mind: Learner | Oracle, planner: Planning) -> None:
+        self.mind, self.planner = mind, planner
+        self._timeouts = self._num_colors = 0
+
+    def begin(self, observation: Observation) -> None:
+        self.mind.begin(observation)
+        self.planner.begin(self._timeouts)
+
+    def observe(self, action: Action, observation: Observation) -> None:
+        self.mind.observe(action, observation)
+        if observation.over:
+            self._timeouts = 0 if observation.won else self._timeouts + observation.cut_off
+            self.mind.think()
+
+    def act(self) -> Action:
+        mind, tracker = self.mind, self.mind.tracker
+        if tracker.observation.avatar is None:
+            return Action.NOOP
+        if isinstance(mind, Oracle):
+            return self.planner.choose(certainty(mind.game, tracker), Board(mind.game, tracker))
+        # Watch a level's new colours for a moment before moving among them, and try the shoot key meanwhile.
+        strangers, self._num_colors = len(tracker.colors) > self._num_colors, len(tracker.colors)
+        if strangers and tracker.observation.time == 0:
+            return Action.SHOOT
+        mind.think()
+        knowledge = knowledge_of(mind)
+        if knowledge.may_shoot and tracker.clear_ahead():
+            return Action.SHOOT
+        return self.planner.choose(knowledge, Board(knowledge.game, tracker))

@@ -1,0 +1,68 @@
+"""From a goal to a route, by search in a frozen copy of the world."""
+
+import numpy as np
+
+from ..engine.points import unpack
+from ..syntax.game import CELL, Effect
+from ..theory.tracker import mask_of
+from .aiming import Outlook, Waypoint
+from .goals import Goal
+from .imagination import frozen_program
+from .roles import Roles
+from .search import MAX_WANTED, Quest, search
+
+TOOL_COST = 40  # of a contact that only makes something needed for another
+TOOL_DEPTH = 3
+
+
+def _wanted_contacts(roles: Roles, goal: Goal) -> list[tuple[int, int, int]]:
+    """The contacts that the goal needs, then those that make their ingredients, and so on."""
+    controllable = roles.pushable | (np.arange(len(roles.pushable)) == roles.avatar)
+    feasible = roles.removes & (controllable | controllable[:, None])
+    layer = [*goal.contacts, *((a, b) for a in goal.clear for b in np.flatnonzero(feasible[a]).tolist())]
+    wanted: dict[tuple[int, int], int] = {}
+    for depth in range(TOOL_DEPTH + 1):
+        layer = [pair for pair in layer if pair not in wanted]
+        wanted |= dict.fromkeys(layer, depth * TOOL_COST)
+        makers = feasible & np.isin(roles.becomes, [kind for pair in layer for kind in pair])
+        layer = list(map(tuple, np.argwhere(makers).tolist()))
+    return [(*pair, cost) for pair, cost in wanted.items()][:MAX_WANTED]
+
+
+def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Waypoint]:
+    """The key presses that matter, in order, or none if the search finds no way."""
+    board, roles, knowledge = outlook.board, outlook.roles, outlook.knowledge
+    kept = ~roles.moves
+    wanted = [row for row in _wanted_contacts(roles, goal) if kept[row[0]] and kept[row[1]]]
+    within_reach = np.bincount(
+        board.kind[np.isfinite(outlook.hopeful_walk.from_start[board.cell])], minlength=len(kept)
+    ).astype(bool)
+    remaining = board.counts[[kind for kind in goal.clear if kept[kind]]].sum()
+    if not any(within_reach[a] and within_reach[b] for a, b, _ in wanted) or (goal.clear and not remaining):
+        return []
+
+    touched = [a + b - roles.avatar for a, b, cost in wanted if roles.avatar in (a, b) and not cost]
+    homing = np.zeros(board.size.cells, np.int32)
+    if (destinations := board.cell[np.isin(board.kind, touched)]).size:
+        homing[: board.width * board.height] = np.minimum(outlook.hopeful_walk.to_nearest(destinations), 500)
+    fatal = roles.has[Effect.killSprite, roles.avatar]
+    approachable = (roles.pushable | roles.portal | roles.removes[:, roles.avatar]) & ~fatal
+    approachable[touched] = True
+    changeable = roles.removes.any(1) | (roles.bounces.any(1) & ~roles.is_player)
+    changeable[roles.becomes[roles.becomes >= 0]] = True
+    player = knowledge.game.types[roles.avatar]
+    on_grid = not any(coordinate % CELL for coordinate in board.position)
+    program, num_goal_rules = frozen_program(knowledge, goal, kept)
+    quest = Quest(
+        np.int32(num_goal_rules),
+        *(np.int32(mask_of(np.flatnonzero(flags & ~roles.is_player))) for flags in (approachable, changeable)),
+        np.int32(mask_of(np.array(goal.clear))),
+        np.int32(min(200, 3000 // max(remaining, 1))),
+        np.int32(len(wanted)),
+        np.array(wanted + [(0, 0, 0)] * (MAX_WANTED - len(wanted)), np.int32),
+        homing,
+        np.bool_(on_grid and player.step == CELL and player.cooldown <= outlook.frames_per_key),
+        *map(np.int32, (outlook.frames_per_key, budget, seed)),
+    )
+    length, stands, keys, arrivals = map(np.asarray, search(board.size, program, board.situation(kept), quest))
+    return [Waypoint(unpack(stands[i]), int(keys[i]), unpack(arrivals[i])) for i in reversed(range(length))]

@@ -1,0 +1,64 @@
+"""Choosing the next key by rollouts: many plans on one future, then the best first keys on many futures."""
+
+from typing import Any
+
+import numpy as np
+
+from ..syntax.game import Action
+from .board import Board
+from .rollouts import MAX_KEYS, MAX_ROLLOUTS, MAX_TARGETS, OPEN, Objective, Plans, roll_out
+
+CANDIDATES, HORIZON = 48, 36
+FUTURES, SHORT_HORIZON = 12, 16
+
+
+class Simulator:
+    """Plays plans out from one board."""
+
+    def __init__(self, board: Board, program: Any, objective: Objective, frames_per_key: int) -> None:
+        self.frames_per_key, self.objective = frames_per_key, objective
+        self._arguments = board.size, program, board.situation(), objective
+
+    def __call__(
+        self, keys: np.ndarray, frames: int, future: Any, whim: Any = 0, pursuit: Any = MAX_TARGETS, noise: Any = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The value of each plan, and its keys with the open ones filled in. Other arguments broadcast."""
+        count = len(keys)
+        table = np.full((MAX_ROLLOUTS, MAX_KEYS), OPEN, np.int32)
+        table[:count, : keys.shape[1]] = keys
+        settings = [np.zeros(MAX_ROLLOUTS, dtype) for dtype in (np.int32, np.int32, np.int32, np.float32)]
+        for column, values in zip(settings, (future, whim, pursuit, noise), strict=True):
+            column[:count] = values
+        plans = Plans._make([*map(np.int32, (count, frames, self.frames_per_key)), table, *settings])
+        values, played = roll_out(*self._arguments, plans)
+        return np.asarray(values)[:count], np.asarray(played)[:count]
+
+
+class Tactician:
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+        self._plan = np.full(MAX_KEYS, OPEN)
+
+    def choose(self, simulate: Simulator, available: list[Action]) -> Action:
+        rng, number = self._rng, np.arange(CANDIDATES)
+        plans = np.full((CANDIDATES, MAX_KEYS), OPEN)
+        held = np.where(rng.random(CANDIDATES) < 0.25, rng.integers(2, 5, CANDIDATES), 1)
+        plans = np.where(np.arange(MAX_KEYS) < held[:, None], np.resize(available, CANDIDATES)[:, None], plans)
+        for row, kept in enumerate([MAX_KEYS, *rng.integers(1, 6, CANDIDATES // 8)]):
+            plans[-1 - row] = np.where(np.arange(MAX_KEYS) < kept, self._plan, OPEN)
+        targets = int(simulate.objective.num_targets)
+        pursuit = np.where(rng.random(CANDIDATES) < 0.5, MAX_TARGETS, rng.integers(0, max(targets, 1), CANDIDATES))
+        noise = np.where(number < len(available), 0, 0.15)
+        values, played = simulate(plans, HORIZON, self._seeds(1), self._seeds(CANDIDATES), pursuit, noise)
+
+        ranked = np.argsort(-values, kind="stable")
+        finalists = ranked[np.unique(played[ranked, 0], return_index=True)[1]]
+        retrials = np.repeat(finalists, FUTURES)
+        futures = np.tile(self._seeds(FUTURES), len(finalists))
+        checked, _ = simulate(played[retrials, :1], SHORT_HORIZON, futures, futures, pursuit[retrials])
+        best = finalists[np.argmax(0.5 * values[finalists] + checked.reshape(-1, FUTURES).mean(1))]
+        self._plan = np.where(np.arange(MAX_KEYS) < HORIZON // simulate.frames_per_key - 1, np.roll(played[best], -1), OPEN)
+        return Action(played[best, 0])
+
+    def _seeds(self, count: int) -> np.ndarray:
+        return self._rng.integers(2**31, size=count)
