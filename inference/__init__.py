@@ -1,21 +1,26 @@
 """Inference algorithms, written against the trace operations alone."""
 
-from ppl.inference.chains import Chains, run_chains
-from ppl.inference.checking import Report, check
-from ppl.inference.enumeration import enumerate_posterior
-from ppl.inference.filtering import FilterResult, FilterState, filter_start, filter_step, particle_filter
-from ppl.inference.gibbs_sampling import gibbs
-from ppl.inference.gradients import hmc, mala, nuts, score_gradient, tune_nuts
-from ppl.inference.kernels import Kernel, cycle, kernel, mixture, repeat
-from ppl.inference.metropolis import accept, involutive_mh, mh, proposal_mh, random_walk_mh, symmetric_mh
-from ppl.inference.particle_mcmc import Marginal, conditional_smc, particle_mh
-from ppl.inference.population import DeadPopulationWarning, Population
-from ppl.inference.rejection_sampling import rejection
-from ppl.inference.resampling import multinomial, residual, stratified, systematic
-from ppl.inference.saving import load, save
-from ppl.inference.single_site import single_site_mh
-from ppl.inference.smc import importance, rejuvenate, resample, reweight, smc_step
-from ppl.inference.tempering import data_tempered_smc, tempered_smc
+from typing import TYPE_CHECKING
+
+from ppl.lazy import lazy_exports as _lazy_exports
+
+if TYPE_CHECKING:
+    from ppl.inference.chains import Chains, run_chains
+    from ppl.inference.checking import Report, check
+    from ppl.inference.enumeration import enumerate_posterior
+    from ppl.inference.filtering import FilterResult, FilterState, filter_start, filter_step, particle_filter
+    from ppl.inference.gibbs_sampling import gibbs
+    from ppl.inference.gradients import hmc, mala, nuts, score_gradient, tune_nuts
+    from ppl.inference.kernels import Kernel, cycle, kernel, mixture, repeat
+    from ppl.inference.metropolis import accept, involutive_mh, mh, proposal_mh, random_walk_mh, symmetric_mh
+    from ppl.inference.particle_mcmc import Marginal, conditional_smc, particle_mh
+    from ppl.inference.population import DeadPopulationWarning, Population
+    from ppl.inference.rejection_sampling import rejection
+    from ppl.inference.resampling import multinomial, residual, stratified, systematic
+    from ppl.inference.saving import load, save
+    from ppl.inference.single_site import single_site_mh
+    from ppl.inference.smc import importance, rejuvenate, resample, reweight, smc_step
+    from ppl.inference.tempering import data_tempered_smc, tempered_smc
 
 __all__ = [
     "Chains",
@@ -66,3 +71,27 @@ __all__ = [
     "tempered_smc",
     "tune_nuts",
 ]
+
+if not TYPE_CHECKING:
+    __getattr__ = _lazy_exports(
+        __name__,
+        __all__,
+        (
+            "resampling",
+            "kernels",
+            "metropolis",
+            "population",
+            "smc",
+            "chains",
+            "checking",
+            "enumeration",
+            "filtering",
+            "gibbs_sampling",
+            "gradients",
+            "particle_mcmc",
+            "rejection_sampling",
+            "saving",
+            "single_site",
+            "tempering",
+        ),
+    )

@@ -117,8 +117,8 @@ def _exact_samples(
         exact = posterior or enumerate_posterior(model, args, data, mode=mode)
     except ChoiceError as error:
         raise InputError(
-            f"checking a kernel needs exact samples, but {error}. List the observed addresses, without values, "
-            "so that the data is simulated; or pass posterior=rejection(...)"
+            f"checking a kernel needs exact samples, but {error}. List the observed addresses without "
+            "values, so that the data is simulated; or pass posterior=rejection(...)"
         ) from None
     bounds = np.cumsum(np.asarray(exact.weights, float))
     picks = np.searchsorted(bounds, (1 - np.asarray(jax.random.uniform(key, (count,)), float)) * bounds[-1])

@@ -72,7 +72,7 @@ def _score(trace: Trace, given: Entries, *penalties: Any) -> jax.Array:
 def _try_combinations(
     model: GenerativeFunction, args: Args, given: Entries, limit: int, mode: Mode
 ) -> tuple[Any, Shared, Any]:
-    # The arguments stay constants, so that they can bound a support; NumPy's arrays cannot take a traced index.
+    # Arguments stay constants, which can bound a support. NumPy's arrays cannot take a traced index.
     args = jax.tree.map(lambda leaf: jnp.asarray(leaf) if isinstance(leaf, np.ndarray) else leaf, args)
     supports: dict[str, range] = {}
 

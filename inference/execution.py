@@ -31,7 +31,7 @@ def check_count(name: str, count: Any, least: int = 1) -> None:
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Boxed:
-    """Any tree on its way through `jit` or a loop: arrays and floats are traced, other leaves are constants."""
+    """Any tree on its way through `jit` or a loop: arrays and floats are traced, and all else is fixed."""
 
     arrays: list[Any]
     structure: Any = dataclasses.field(metadata={"static": True})

@@ -14,7 +14,7 @@ from ppl.interpreter import Run
 from ppl.keys import Key, derive
 from ppl.loops import take
 from ppl.trace import Site, Trace
-from ppl.weights import Entries, regenerate_weight
+from ppl.weights import regenerate_weight
 
 
 class Focus:
@@ -30,6 +30,7 @@ class Focus:
         loop, args, self.live = run.calls[address]
         if not isinstance(loop, Scan | Vmap):
             raise ChoiceError(f"{loop!r} is not a Scan or Vmap; pass loop= with the address of a call of one")
+        self.first_carry: Any
         self.length, self.step, self.first_carry = loop.unpack(*args)
         self.sites = {a: site for a, site in trace.sites.items() if within(a, address)}
 
@@ -38,7 +39,7 @@ class Focus:
         powers = {a: take(p, index) if np.ndim(p) else p for a, p in self.trace.powers.items() if a in sites}
         return Trace((), None, sites, powers)
 
-    def rerun(self, key: Key, old: Trace, carry: Any, index: Any, **edits: Entries) -> Trace:
+    def rerun(self, key: Key, old: Trace, carry: Any, index: Any, **edits: Any) -> Trace:
         """An element after a change of carry or of choices. Its return value is the next carry."""
         run = dataclasses.replace(Run(key, old=old.sites, prefix=self.address, live=self.live), **edits)
         protect(self.trace.observed, run.given | run.selection)

@@ -38,7 +38,9 @@ def fused(function: Callable[[], Any]) -> Any:
         return set_xla_metadata(jax.jit(run)(constants), xla_cpu_small_call="true", inlineable="false")
 
     fit = jax.default_backend() == "cpu" and _is_small(program.jaxpr)
-    return jax.tree.structure(results).unflatten((sequential_vmap(marked) if fit else run)(program.consts))
+    return jax.tree.unflatten(
+        jax.tree.structure(results), (sequential_vmap(marked) if fit else run)(program.consts)
+    )
 
 
 def _is_small(program: Jaxpr) -> bool:

@@ -157,7 +157,7 @@ def tune_nuts(
     *,
     mode: Mode = "vmap",
 ) -> tuple[Trace, Kernel]:
-    """Run NumPyro's warm-up. Returns the last trace, and a `nuts` kernel with the step size and masses found."""
+    """Run NumPyro's warm-up. Returns the last trace, and a `nuts` kernel with the settings found."""
     check_count("num_warmup", num_warmup)
     trace, step_size, inverse_mass = compiled(_warm_up, mode)(key, model, trace, selection, num_warmup, mode)
     return trace, kernel(nuts, model, selection, step_size, inverse_mass)

@@ -125,7 +125,7 @@ def _errors(key: Key, model: GenerativeFunction, data: dict[str, Partial], trace
 
 
 def _independent(traces: list[Trace], data: dict[str, Partial]) -> tuple[Any, str]:
-    """Two continuous elements that are equal in every trace, yet vary between traces, share their randomness."""
+    """Two continuous elements that vary, yet are equal in every trace, share their randomness."""
     columns: dict[bytes, list[str]] = {}
     for address in traces[0].addresses:
         usable = all(address in t and is_float(t[address]) for t in traces) and address not in data

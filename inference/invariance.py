@@ -51,7 +51,7 @@ def kernel_findings(
         ),
         "traces consistent": within_tolerance(error),
         "kernel moves": (np.any(moved), f"{np.mean(moved):.0%} of {len(start):,} samples moved"),
-        "invariance": _balance(*statistics, false_alarm),
+        "invariance": _balance(statistics[0], statistics[1], false_alarm),
     }
 
 

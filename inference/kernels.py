@@ -1,7 +1,7 @@
 """Building kernels out of kernels.
 
-A kernel is a function `(key, trace) -> (trace, accepted)` that leaves the posterior invariant. `accepted` is a
-flag or a rate, or a vector with one for each move of a cycle.
+A kernel is a function `(key, trace) -> (trace, accepted)` that leaves the posterior invariant. `accepted`
+is a flag or a rate, or a vector with one for each move of a cycle.
 """
 
 from collections.abc import Callable, Sequence
@@ -52,7 +52,7 @@ def _cycle(kernels: Sequence[Kernel], key: Key, trace: Trace) -> tuple[Trace, An
 
 
 def mixture(*kernels: Kernel, weights: Sequence[float] | None = None) -> Kernel:
-    """Apply one kernel, picked at random. The weights must not depend on the choices that the kernels move."""
+    """Apply one kernel, picked at random. The weights must not depend on choices that kernels move."""
     odds = np.ones(len(kernels), np.float32) if weights is None else jnp.asarray(weights, float)
     if (
         not kernels

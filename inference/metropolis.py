@@ -33,7 +33,7 @@ Involution = Callable[[Trace, Trace], tuple[Choices, Choices]]
 
 
 def accept(key: Key, old: Trace, new: Trace, log_ratio: Any) -> tuple[Trace, jax.Array]:
-    """Move to `new` with probability min(1, exp(log_ratio)). `key` must not have been used for the proposal."""
+    """Move to `new` with probability min(1, exp(log_ratio)). `key` must differ from the proposal's."""
     if not traced(log_ratio) and np.isnan(log_ratio) and np.isfinite(old.score):
         sites = [address for address, site in new.sites.items() if np.isnan(site.logp).any()]
         raise InputError(
@@ -83,9 +83,9 @@ def involutive_mh(
 ) -> tuple[Trace, jax.Array]:
     """The most general move, reversible jump included. The model runs once.
 
-    `proposal(trace, *proposal_args)` draws auxiliary choices. `involution(trace, auxiliary)` gets both traces,
-    and returns the model choices to change and the auxiliary choices that would undo the change. The Jacobian
-    of the continuous choices comes from autodiff; pass `jacobian=False` if they are only moved about.
+    `proposal(trace, *proposal_args)` draws auxiliary choices. `involution(trace, auxiliary)` gets both
+    traces, and returns the model choices to change and the auxiliary choices that would undo the change. The
+    Jacobian of the continuous choices comes from autodiff; `jacobian=False` says that it is 1.
     """
     forward = proposal.simulate(derive(key, "propose"), (trace, *proposal_args))
     changes, undo = involution(trace, forward)

@@ -71,8 +71,8 @@ class Health(NamedTuple):
             return
         if self.nan_step >= 0:
             raise InputError(
-                f"the weight of particle {self.nan_particle} is NaN or +inf at step {self.nan_step}: check the "
-                "distributions' parameters, or pass nan_is_impossible=True"
+                f"the weight of particle {self.nan_particle} is NaN or +inf at step {self.nan_step}: "
+                "check the distributions' parameters, or pass nan_is_impossible=True"
             )
         if self.dead_step >= 0:
             message = f"every particle is impossible at step {self.dead_step}"
@@ -82,7 +82,7 @@ class Health(NamedTuple):
 def reweigh(
     log_weights: Any, increments: Any, health: Health, nan_is_impossible: bool
 ) -> tuple[Any, Any, Health]:
-    """Apply one step's log weights. Returns normalised log weights, the gain in log evidence, and the health."""
+    """Apply one step's log weights. Returns them normalised, the gain in log evidence, and the health."""
     log_weights = jnp.where(log_weights == -jnp.inf, -jnp.inf, log_weights + increments)
     broken = ~(log_weights < jnp.inf)
     health = health._replace(step=health.step + 1)

@@ -1,5 +1,7 @@
 """Exact posterior samples by rejection."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -36,16 +38,17 @@ def rejection(
     for name, count in (("num_samples", num_samples), ("batch_size", batch_size), ("max_tries", max_tries)):
         check_count(name, count)
     settings = model, args, read_choices(observations), int(batch_size), proposal, proposal_args, mode
-    batches, found, tries, mass = [], 0, 0, 0.0
+    batches: list[Any] = []
+    found, tries, mass = 0, 0, 0.0
     while found < num_samples:
         if tries >= max_tries:
             raise InputError(
                 f"only {found} of {tries:,} tries were accepted; raise max_tries, or use SMC or MCMC"
             )
-        particles, shared, weights = compiled(draw_particles, mode)(
+        particles, shared, scores = compiled(draw_particles, mode)(
             derive(key, "try", len(batches)), *settings
         )
-        weights = np.asarray(weights, float)
+        weights = np.asarray(scores, float)
         if not weights.max() <= log_bound + 1e-5:
             raise InputError(
                 f"a try has log weight {weights.max():.4g}, which log_bound={log_bound} does not bound"

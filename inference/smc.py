@@ -140,7 +140,7 @@ def _reweight(
         old = before.restore(particle)
         choices, log_q = propose(key, proposal, (old, *proposal_args), given)
         new, weight, discard = model.update(key, old, choices, args)
-        # A latent choice that is dropped is integrated out, so its density must not count against the particle.
+        # A dropped latent choice is integrated out, so its density must not count against the particle.
         terms = [weight - log_q]
         for address, entry in read_choices(discard).items():
             latent = both(entry.where, negate(before.observed.get(address, False)))

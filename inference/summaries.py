@@ -50,7 +50,9 @@ def columns(rows: list[dict[str, Any]]) -> dict[str, np.ndarray]:
         table[name] = np.full((len(rows), *map(max, zip(*shapes, strict=True))), np.nan)
         for number, row in enumerate(rows):
             if name in row:
-                table[name][(number, *map(slice, np.shape(row[name])))] = row[name]
+                table[name][number : number + 1][:, *(slice(size) for size in np.shape(row[name]))] = row[
+                    name
+                ]
     return table
 
 

@@ -1,8 +1,9 @@
 """Hearsay: probabilistic programs that learn from what they see and from what they are told."""
 
-from importlib import import_module as _import_module
 from pathlib import Path as _Path
 from typing import TYPE_CHECKING
+
+from ppl.lazy import lazy_exports as _lazy_exports
 
 # In a checkout, `inference/` and `models/` lie beside this package; a wheel has them inside it.
 _root = _Path(__file__).resolve().parent.parent
@@ -39,14 +40,6 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        # JAX takes a second to import, which `ppl --help` should not pay.
-        if name in __all__:
-            for module in ("choices", "trace", "interpreter", "generative", "combinators", "host"):
-                if hasattr(source := _import_module(f"ppl.{module}"), name):
-                    return globals().setdefault(name, getattr(source, name))
-        raise AttributeError(f"module 'ppl' has no attribute {name!r}")
-
-    def __dir__() -> list[str]:
-        return list(__all__)
+    __getattr__ = _lazy_exports(
+        __name__, __all__, ("choices", "trace", "interpreter", "generative", "combinators", "host")
+    )

@@ -93,7 +93,7 @@ def choose(flag: Flag, yes: Any, no: Any) -> Any:
     )
 
 
-def keep(flag: Flag, value: Any, otherwise: float = 0.0) -> Any:
+def keep(flag: Flag, value: Any, otherwise: Any = 0.0) -> Any:
     """A float array's entries where `flag` holds. Unlike a product, this also clears NaN and infinity."""
     if flag is True:
         return value

@@ -90,7 +90,7 @@ def _flag(flag: Any) -> Flag:
 
 
 def read_selection(selection: Selection) -> dict[str, Partial]:
-    """A selection in the form of a choice map without values. An address also selects all that is below it."""
+    """A selection as a choice map without values. An address also selects all that is below it."""
     if not isinstance(selection, Mapping):
         selection = dict.fromkeys([selection] if isinstance(selection, str) else selection, True)
     return {

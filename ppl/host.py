@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from numpyro.distributions import Distribution
 
 from ppl.arrays import staging, traced, wrap_text
@@ -24,7 +25,7 @@ T = TypeVar("T")
 class Host:
     """A deterministic Python function that models can call, eagerly or under `jit` and `vmap`.
 
-    `function` gets all the rows that are not yet cached, without duplicates or dead calls: each array argument
+    `function` gets all the rows that are not yet cached, without duplicates or dead calls: each array
     with a leading axis of rows, and each string as a list. It returns one result for each row, of the given
     `shape` and `dtype`. The cache keeps the `cache_size` rows most recently used. There are no gradients.
 
@@ -73,7 +74,7 @@ class Host:
             return results
 
         result = jax.ShapeDtypeStruct(self.shape, self.dtype)
-        return jax.pure_callback(callback, result, jnp.asarray(live), *leaves, vmap_method="broadcast_all")
+        return _call_back(callback, result, (live, *leaves), "broadcast_all")
 
     def _eager(self, args: Row, only_weighs: bool) -> np.ndarray:
         row = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.result_type(leaf)), wrap_text(args))
@@ -116,6 +117,18 @@ class Host:
         return results
 
 
+def _call_back(function: Callable[..., Any], result: Any, args: Row, vmap_method: str) -> jax.Array:
+    args = jax.tree.map(jnp.asarray, args)
+    if jax.default_backend() != "cpu":
+        return jax.pure_callback(function, result, *args, vmap_method=vmap_method)
+
+    # On a CPU, pure_callback copies large arguments on a thread that may be the caller's own, and then hangs.
+    def in_place(_: Any, out: Any, *buffers: Any) -> None:
+        np.asarray(out)[...] = function(*jax.tree.map(np.asarray, buffers))
+
+    return buffer_callback(in_place, result, vmap_method=vmap_method)(*args)
+
+
 def _is_text(node: Any) -> bool:
     return isinstance(node, str)
 
@@ -151,7 +164,7 @@ class _HostDistribution(Distribution):
         if not staging():
             return one(seed, self.parameters)
         result = jax.ShapeDtypeStruct(self.event_shape, self.dtype)
-        return jax.pure_callback(one, result, seed, self.parameters, vmap_method="sequential")
+        return _call_back(one, result, (seed, self.parameters), "sequential")
 
 
 class _Postponed(BaseException):

@@ -58,7 +58,7 @@ _derive_many = jax.jit(jax.vmap(_derive, (None, None, 0)))
 
 @functools.partial(jax.jit, static_argnums=1)
 def uniform(key: Key, shape: tuple[int, ...] = ()) -> jax.Array:
-    """The numbers of `jax.random.uniform`, three times sooner on a CPU, where JAX's cipher is not unrolled."""
+    """The numbers of `jax.random.uniform`, sooner: on a CPU, JAX does not unroll its cipher."""
     if str(jax.random.key_impl(key)) != "threefry2x32" or jnp.result_type(float) != np.float32:
         return jax.random.uniform(key, shape)
     first, second = jax.random.key_data(key)

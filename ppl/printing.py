@@ -54,7 +54,7 @@ def _describe(trace: "Trace") -> tuple[str, Rows]:
 
 
 def _show(value: Any, live: Any = True) -> str:
-    """A value on one line, with a dash for each dead element and an ellipsis for the middle of a long axis."""
+    """A value on one line, with dashes for dead elements and an ellipsis inside a long axis."""
     if not hasattr(value, "shape"):
         return " ".join(repr(value).split())
     value, live = np.asarray(value), spread(np.asarray(live), value.shape)

@@ -120,7 +120,8 @@ def model():
 
 @jax.jit
 def step(key, population, t):
-    return smc_step(jax.random.fold_in(key, t), model, population, None, {"y": at(t, t / 5)}, kernel=kernel(mh, model, "x"))
+    key, seen = jax.random.fold_in(key, t), {"y": at(t, t / 5)}
+    return smc_step(key, model, population, None, seen, kernel=kernel(mh, model, "x"))
 
 if sys.argv[1] == "resume":
     key, population = load("halfway")

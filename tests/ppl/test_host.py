@@ -57,3 +57,9 @@ def test_a_sampler_makes_a_host_site_simulable_alike_in_both_modes():
 def test_a_result_of_the_wrong_shape_is_explained():
     with pytest.raises(InputError, match=r"must return shape \(1,\), not \(\)"):
         Host(lambda x: 0.0)(1.0)
+
+
+def test_large_arguments_do_not_hang_the_callback():
+    total = Host(lambda rows: rows.sum(1))
+    run = jax.jit(jax.vmap(lambda row: total(row + 1)))
+    assert [run(jnp.full((100, 5000), n, float))[0] for n in range(3)] == [5000, 10_000, 15_000]
