@@ -40,7 +40,7 @@ def run_filter(likelihood):
 
     def run():
         state = filter_start(jnp.int32(0), PARTICLES)
-        for postcard in POSTCARDS:
+        for postcard in jnp.arange(len(POSTCARDS)):
             state = filter_step(jax.random.key(0), day, state, (), {"postcard": postcard})
         return float(state.log_evidence)
 
@@ -60,7 +60,8 @@ def main(name="distilbert/distilgpt2"):
     )
 
     @torch.inference_mode()
-    def one_row(text, place, weather):
+    def one_row(postcard, place, weather):
+        text = POSTCARDS[postcard]
         context, ids = (
             tokenizer.encode(prompt(place, weather)),
             tokenizer.encode(text, add_special_tokens=False),
@@ -69,10 +70,12 @@ def main(name="distilbert/distilgpt2"):
         return float(logits.log_softmax(-1)[range(len(ids)), ids].sum())
 
     # Each particle passes a number of its own, so that the host merges no rows.
-    rows = Host(lambda texts, places, weathers, _: list(map(one_row, texts, places, weathers)), cache_size=0)
+    rows = Host(lambda cards, places, weathers, _: list(map(one_row, cards, places, weathers)), cache_size=0)
     lm = LanguageModel(name)
-    one_row(" Hello.", 0, 0), lm.score("Warm", " up")
-    ours = run_filter(lambda place, weather: lm.text(prompt, place, weather, complete=False))
+    one_row(0, 0, 0), lm.score("Warm", " up")
+    ours = run_filter(
+        lambda place, weather: lm.text(prompt, place, weather, complete=False, indexing=POSTCARDS)
+    )
     baseline = run_filter(lambda place, weather: rows.given(place, weather, sample("row", dist.Uniform())))
     results = {"row by row": timed(baseline), "hearsay, cold": timed(ours), "hearsay, again": timed(ours)}
     print(f"{'':16}{'seconds':>9}{'CPU s':>9}{'speed-up':>10}{'log evidence':>14}")

@@ -18,9 +18,10 @@ NUMBER_WORDS = {
 # Real words that lie one slip from a word that matters.
 _NOT_TYPOS = re.compile(
     r"black|stick|stuck|shirt|shot|sort|tail|toll|pill|pie|pies|piled|rid|reed|read|ready|rod|dawn|drown|"
-    r"don|own|wet|wrest|eat|fur|for|flour|tree|there|threw|sever|lest|let|felt|mist|moist|must|tow|towel|"
+    r"don|own|wet|wrest|eat|fur|for|flour|tree|there|threw|sever|lest|let|felt|mist|moist|must|towel|"
     r"man|nose|note|nope|neat|nearly|clock|lock|edgy|ledge|hall|slide|bath|booth|dow|rights|eighty|sixty|"
-    r"sixth|seventh|eighth|tenth|ninety|seventy|fourth|fiver|tone|once|yell|shout|sooth|nor|stark|blacks"
+    r"sixth|seventh|eighth|tenth|ninety|seventy|fourth|fiver|tone|once|yell|shout|sooth|nor|stark|blacks|"
+    r"where|third|while|white|green|brown|tables|fewest|almost"
 )
 
 

@@ -15,7 +15,17 @@ from ppl.models.blockworld.conditions import (
     Related,
     Term,
 )
-from ppl.models.blockworld.phrases import ALL, Attribute, Joined, Modifier, Phrase, Reference, Unclear, word
+from ppl.models.blockworld.phrases import (
+    ALL,
+    NONE,
+    Attribute,
+    Joined,
+    Modifier,
+    Phrase,
+    Reference,
+    Unclear,
+    word,
+)
 
 Attributes = tuple[Attribute, ...]
 
@@ -141,7 +151,12 @@ class Discourse:
             return phrase.noun.unit
         if any(getattr(m, "kind", "") == "size" or isinstance(m, Reference) for m in phrase.before):
             return "stack"
-        mass = not (phrase.noun or phrase.amount or phrase.marks)  # "red is on the left"
+        uncounted = phrase.amount in (None, NONE) and not (
+            phrase.pronoun or phrase.marks - {"any", "only", "nothing but", "coloured"}
+        )
+        mass = (
+            uncounted and bool(phrase.before) and (not phrase.noun or "coloured" in phrase.marks)
+        )  # "no yellow"
         topic = self.topic.things.unit if self.topic and not mass else None
         return default or self.coming_unit or topic or "block"
 
@@ -153,7 +168,7 @@ class Discourse:
         unit: str | None = None,
         inherit: bool = True,
     ) -> Things:
-        """The group that a phrase's quantifier ranges over. What "the" takes for granted becomes a condition."""
+        """The group that a phrase ranges over. What "the" takes for granted becomes a condition."""
         total = phrase.total.number if phrase.total else None
         base = Things(self.unit(phrase, unit))
         anaphoric = phrase.pronoun or not (phrase.noun or phrase.before or phrase.after)
@@ -172,6 +187,8 @@ class Discourse:
                 self.attributes(phrase.before + phrase.after, things) if inherited else own
             )
             things = self._definite(phrase, things, total)
+        if phrase.total and phrase.total.share:
+            raise Unclear("it gives a share, but not of what")
         if phrase.total and (total is None or things.count != total):
             for op, value in phrase.total.bounds:
                 self.require(things.group, op, int(value))
@@ -203,7 +220,8 @@ class Discourse:
         last, listed = self.mentions[-1], self.topic.listed
         together = union(listed)
         if pronoun in ("which", "subject"):
-            return self.topic.things if pronoun == "subject" and not self.topic.indefinite else last
+            whole = not self.topic.indefinite or len(self.topic.parts) > 1
+            return self.topic.things if pronoun == "subject" and whole else last
         if pronoun == "it" or total:
             for candidate in (last, together, *reversed(self.mentions)):
                 if candidate.count == (total or 1):

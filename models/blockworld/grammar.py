@@ -31,6 +31,7 @@ from ppl.models.blockworld.phrases import (
 
 _BLOCKS = Noun("block", plural=True)
 _VERBS = {"BE", "HAVE", "EXIST", "NOT", "FORM", "ONTO"}
+_AUXILIARIES = {"is", "are", "was", "were", "do", "does", "not"}
 _DETERMINERS = {"A", "NUMBER", "QUANTITY", "BOUND", "ANOTHER", "MORE", "AS_MANY", "TIMES", "ANY"}
 
 
@@ -41,6 +42,9 @@ def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
         this, last = rest.pop(0), done[-1]
         ahead = [t.tag for t in rest] + ["STOP"] * 2
         noun_follows = next(t for t in ahead if t != "ADJECTIVE") == "NOUN"
+        if this.tag == "PARTICIPLE":
+            done[-1] = replace(last, text=f"{last.text} {this.text}") if last.tag == "BE" else last
+            continue
         if this.tag == "THERE" and ahead[0] in ("BE", "HAVE"):
             subject_follows = ahead[1] in _DETERMINERS or ahead[1 : ahead.index("STOP")][:3].count("NOUN")
             if last.tag != "NOUN" or subject_follows:
@@ -64,6 +68,11 @@ def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
             this = replace(this, tag="OF_ADJECTIVE")
         elif this.tag == "BY" and last.tag in ("NOUN", "BE") and ahead[0] in ("THE", "PRONOUN"):
             this = Tagged("RELATION", "near", this.text)
+        elif this.tag == "LIKEWISE" and this.text.startswith("as ") and last.tag != "COMMA":
+            this = replace(this, tag="THAN")  # "as many are tall as are short"
+        elif this.text == "not all" and last.tag == "BE":
+            rest.insert(0, Tagged("ALL", None, "all"))
+            this = Tagged("NOT", None, "not")
         elif this.text == "around" and ahead[0] != "NUMBER":
             this = Tagged("RELATION", "near", this.text)
         elif this.text == "more" and last.tag == "NUMBER" and "THAN" not in ahead:
@@ -232,6 +241,9 @@ class _Rules:
 
     @staticmethod
     def predicates(parts: _Parts) -> Statement:
+        verb = {word for part in parts if part.tag == "BE" for word in part.text.split()}
+        if not parts.modifiers and verb - _AUXILIARIES:  # "two towers are standing"
+            return _Rules.exists(parts)
         return _statement(parts, parts.get("phrase"), predicate=parts.modifiers)
 
     @staticmethod
@@ -253,6 +265,8 @@ class _Rules:
     @staticmethod
     def possesses(parts: _Parts) -> Statement:
         subject, complement = parts.all("phrase")
+        if parts.has("FORM") and complement.amount and complement.amount.share and not parts.negated:
+            return _share_of(subject, complement)
         return _statement(parts, subject, complement=complement, verb="form" if parts.has("FORM") else "have")
 
     @staticmethod
@@ -264,12 +278,21 @@ class _Rules:
         return _statement(parts, parts.get("phrase"), verb=f"match in {parts.get('ALIKE')}")
 
     @staticmethod
-    def likewise(parts: _Parts) -> Statement:
-        return Statement(parts.get("phrase"), predicate=(), verb="be")
+    def likewise(parts: _Parts) -> Statement | tuple:
+        if parts.has("region"):
+            return Statement(Phrase(), verb="likewise"), (parts.get("region"),)
+        negated = parts[0].text.startswith(("neither", "nor"))
+        return Statement(parts.get("phrase"), predicate=(), verb="be", negated=negated)
+
+    @staticmethod
+    def dominates(parts: _Parts) -> tuple:
+        share = Amount(((parts.get("MAJORITY"), Fraction(1, 2)),), share=True)
+        return _share_of(parts.get("phrase"), Phrase(share)), parts.modifiers
 
     @staticmethod
     def continues(parts: _Parts) -> Statement:
-        return _statement(parts, Phrase(pronoun="subject"), predicate=parts.modifiers)
+        verb = "be" if parts.has("BE") else ""
+        return _statement(parts, Phrase(pronoun="subject"), predicate=parts.modifiers, verb=verb)
 
     @staticmethod
     def continues_having(parts: _Parts) -> Statement:
@@ -327,7 +350,7 @@ class _Rules:
         left, right, places = parts.get("compared"), parts.get("standard"), tuple(parts.all("region"))
         if right and right.after and places:  # "the left has more than the right"
             left, places = _located(left, *places), ()
-        return Contrast(left, op, right, factor, margin, parts.negated), places
+        return Contrast(left, op, right, factor, margin, parts.negated, parts[0].tag == "degree"), places
 
     @staticmethod
     def degree(parts: _Parts) -> tuple[str, Fraction, int]:
@@ -344,7 +367,7 @@ class _Rules:
 
     @staticmethod
     def standard(parts: _Parts) -> Phrase:
-        return parts.get("phrase") or Phrase(after=parts.modifiers)
+        return _located(parts.get("phrase", default=Phrase()), *parts.modifiers)
 
     @staticmethod
     def outnumbers(parts: _Parts) -> tuple:
@@ -368,7 +391,8 @@ class _Rules:
 
     @staticmethod
     def ties(parts: _Parts) -> tuple:
-        return Contrast(parts.get("phrase"), "=", None, negated=parts.negated), parts.modifiers
+        left, right, *_ = *parts.all("phrase"), None
+        return Contrast(left, "=", right, negated=parts.negated), parts.modifiers
 
     @staticmethod
     def nothing_else(parts: _Parts) -> None:
@@ -402,6 +426,8 @@ class _Rules:
     def determiner(parts: _Parts) -> Phrase:
         if parts.has("ANOTHER"):
             return Phrase(parts.get("amount", default=exactly(1)), marks=frozenset({"other"}))
+        if parts[0].tag == "amount":  # "half of all blocks"
+            return Phrase(parts.get("amount"), marks=frozenset({"of"}))
         outer = parts.get("quantifier", default=Phrase(ALL if parts.has("ALL", "BOTH") else None))
         return _merge(Phrase(total=parts.get("amount"), marks=_marks(parts)), outer)
 
@@ -488,6 +514,14 @@ class _Rules:
     @staticmethod
     def negation(parts: _Parts) -> Joined:
         return Joined("not", parts.modifiers)
+
+
+def _share_of(part: Phrase, whole: Phrase) -> Statement:
+    """Turn "red blocks make up half of them" into "half of them are red"."""
+    if part.amount or part.total or not part.before:
+        raise Unclear("only a kind of thing can make up a share")
+    noun = whole.noun or (None if whole.pronoun else part.noun or _BLOCKS)
+    return Statement(replace(whole, noun=noun, after=whole.after + part.after), part.before, verb="be")
 
 
 def _region(parts: _Parts) -> tuple[Modifier, bool]:

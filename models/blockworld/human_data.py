@@ -37,7 +37,8 @@ class _Row(NamedTuple):
         text = self.cells[column].removesuffix(".0")
         if not (text.isdecimal() and len(text) < 10 and low <= int(text) <= high):
             raise InputError(
-                f"{self.where}: {column} must be a whole number from {low} to {high:,}, not {self.cells[column]!r}"
+                f"{self.where}: {column} must be a whole number from {low} to {high:,}, not "
+                f"{self.cells[column]!r}"
             )
         return int(text)
 
@@ -103,7 +104,8 @@ def _read_table(path: Path, required: Sequence[str]) -> list[_Row]:
     for name in required:
         if header.count(name) != 1:
             raise InputError(
-                f"{path}:{lines[0][0]}: the header must have the column {name!r} once; it needs {', '.join(required)}"
+                f"{path}:{lines[0][0]}: the header must have the column {name!r} once; it needs "
+                f"{', '.join(required)}"
             )
     for number, cells in lines[1:]:
         if len(cells) < len(header) - header.count("") or any(cells[len(header) :]):

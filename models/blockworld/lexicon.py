@@ -20,16 +20,22 @@ _IN = (
 )
 _BLOCK = "block|cube|brick|piece|box|item|object"
 _BLOCKS = "blocks|cubes|bricks|pieces|boxes|items|objects"
-_STACKS = "stacks?|towers?|piles?|columns?|pillars?|heaps?|skyscrapers?"
-_TALL = "tall|high|big|large|lofty|towering|tallish"
+_STACKS = "stacks?|towers?|piles?|columns?|pillars?|heaps?|skyscrapers?|spires?|mounds?"
+_TALL = "tall|soaring|lanky|high|big|large|lofty|towering|tallish"
 _VERY = "(very|really|extremely|super|incredibly|especially|exceptionally|seriously)"
 _EDGE = "(edge|end|rim|brink|lip|extreme|border|corner)"
 _EDGES = "(edges|ends|rims|extremes|borders|corners)"
 _SIDE = "(side|part|portion|section|area|region|third|zone)"
-_WHO = "(i|you|we|someone|somebody|she|he|(a|the|my) (child|kid|friend|robot|toddler|person|son|daughter))"
+_WHO = (
+    "(i|you|we|someone|somebody|she|he|whoever (set|built|did|made) (this|it)( up)?|(a|the|my|"
+    "our) (little )?(child|kid|kids|children|friend|robot|toddler|person|son|daughter|niece|nephew|brother|"
+    "sister|builder|boy|girl))"
+)
 _SHOW = (
     "see|sees|saw|seen|spot|spotted|notice|noticed|find|found|count|counted|have|has|had|got|get|built|build|"
-    "made|put|placed|set up|set|stacked up|stacked|piled up|piled|arranged|left|observe|looking at|make out"
+    "made|put|placed|set up|set|stacked up|stacked|piled up|piled|arranged|left|observe|looking at|make out|"
+    "dropped|laid out|laid|erected|constructed|assembled|used|end up with|counts|builds|puts|places|"
+    "stacks|finds"
 )
 _AUXILIARY = "( (can|could|will|would|do|did|have|has|am|are|also|just|should))*"
 
@@ -39,14 +45,15 @@ def _places() -> dict[str, Attribute]:
         return Attribute("place", tuple(frozenset(option.split()) for option in options), each=True)
 
     places = {
-        f"(the )?(very |outer |far |two |very far )?({_EDGE}|{_EDGES})|(an|one|one of the( two)?) ({_EDGE}|{_EDGES})"
+        f"(the )?(very |outer |far |two |very far )?({_EDGE}|{_EDGES})|(an|one|one of the( two)?) ({_EDGE}|"
+        f"{_EDGES})"
         "|the outside": word("place", "edge"),
         f"(both( of)?( the)?|each( of the)?( two)?|either( of the)?|every|(both )?the left and( the)? right|"
         f"opposite|the opposite) (far )?({_EDGE}|{_EDGES})": both("left edge", "right edge"),
         f"the left or( the)? right {_EDGE}": word("place", "edge"),
         "(both|each|either|(both )?the left and( the)? right) sides?": both("left", "right"),
         "the (two )?sides|one side": replace(both("left", "right"), each=False),
-        f"(the )?(very |exact |dead |precise )?(center|centre|midpoint)( spot| slot| point)?|"
+        "(the )?(very |exact |dead |precise )?(center|centre|midpoint)( spot| slot| point)?|"
         "the (very|exact) middle": word("place", "center"),
         f"(the )?(middle|mid)( {_SIDE})?|the (central|center|centre) {_SIDE}": word("place", "middle"),
     }
@@ -55,7 +62,8 @@ def _places() -> dict[str, Attribute]:
         places |= {
             f"{the}(far )?({side}|{side}hand)( hand)? {_SIDE}|{the}{side}( hand)?": word("place", side),
             f"{the}{side}( hand)? half": word("place", f"{side}_half"),
-            f"{the}(very |far |extreme )*({side}|{side}most|{side} most)( hand)? ({_EDGE}|spot|slot|position)|"
+            f"{the}(very |far |extreme )*({side}|{side}most|{side} most)( hand)? ({_EDGE}|spot|slot|"
+            "position)|"
             f"{the}(very |far |extreme )+{side}|the {_EDGE} (on|of) the {side}( side)?": word(
                 "place", side, "edge"
             ),
@@ -105,7 +113,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
     "WHICH": {"which": None},
     "THE": {"the|these|those|this": None},
     "OTHER": {"other|remaining|else": None},
-    "ANOTHER": {"another|a second|a third one": None},
+    "ANOTHER": {"another|a second": None},
     "A": {"a|an": None},
     "ANY": {"any|whatever|whichever": None},
     "BOTH": {"both": None},
@@ -115,7 +123,10 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(nothing|none) (but|except( for)?|other than)": True,
     },
     "EXCEPT": {"except( for)?|apart from|aside from|other than|besides|save for": None},
-    "LIKEWISE": {"so (is|are|does|do)|as (is|are)|(the )?same goes for": None},
+    "LIKEWISE": {
+        "so (is|are|does|do)|as (is|are)|(the )?same (goes )?for|likewise|(neither|nor) (is|are|"
+        "does|do)": None
+    },
     "NOTHING_ELSE": {
         "(there is )?nothing (else|more)( on the table| anywhere)?|that is (all|it|all things)( there is)?|"
         f"(there are )?no other ({_BLOCKS})|the rest of the table is (empty|bare|clear)": None
@@ -123,45 +134,52 @@ _ENTRIES: dict[str, dict[str, Any]] = {
     "THERE": {"there|(on|at) that (side|edge|end)|over there": None},
     "EXIST": {
         f"{_WHO}{_AUXILIARY}( not| never)?( ({_SHOW}))+|imagine|picture|suppose|here (is|are)|it has|"
-        f"what {_WHO} (see|have) is|they (built|put|placed|made|stacked)": None
+        f"what {_WHO} (see|have) is|they (have )?(built|put|placed|made|stacked|set up)": None
     },
     "BE": {
         "is|are|was|were|be|been|sits?|sat|stands?|stood|rests?|lies?|lay|appears?|exists?|remains?|"
-        "rises?|looms?|perches|perch|teeters?|balances?|hangs?|stays?|lives?|seems? to be|happens? to be|"
-        "do|does|can be|looks?|shows? up|clusters?|huddles?|gathers?|belongs?": None
+        "rises?|looms?|waits?|nestles?|squats|crouch|crouches|wobbles?|clings?|resides?|ends? up|ended up|"
+        "turns? out to be|perches|perch|teeters?|balances?|hangs?|stays?|lives?|seems? to be|happens? to be|"
+        "do|does|can( not)? be|looks?|shows? up|clusters?|huddles?|gathers?|belongs?": None
     },
     "ONTO": {"occupy|occupies|hugs?|lines?|fills?|covers?|marks?|guards?|crowds?|takes? up": None},
     "HAVE": {
-        "has|have|had|has got|have got|holds?|contains?|features?|shows?|hosts?|carries|carry|supports?|gets?|"
+        "has|have|had|has got|have got|holds?|contains?|features?|shows?|hosts?|carries|carry|"
+        "supports?|gets?|"
         "includes?|consists? of|boasts?|home to|(occupied|taken up|taken|covered|filled) (by|with|in)|"
         "(made|made up|composed|built) (of|from|out of)": None
     },
     "FORM": {
-        "forms?|makes? up|(arranged|stacked|piled|split|divided|grouped|spread) (in|into|across|over)": None
+        "forms?|makes? up|accounts? for|comprises?|(arranged|stacked|piled|split|divided|grouped|"
+        "spread) (in|into|across|over)": None
     },
     "EMPTY": {
-        "empty|bare|clear|vacant|unoccupied|free|blank|deserted|left (empty|bare|clear)": True,
+        "empty|bare|clear|open|untouched|unused|vacant|unoccupied|free|blank|deserted|left (empty|"
+        "bare|clear)": True,
         "occupied": False,
     },
     "WITHOUT": {"(free|clear|devoid|empty) of|without|lacks?|lacking": None},
     "FLOAT": {
-        "mostly|mainly|largely|predominantly|primarily|for the most part|chiefly|in the majority": _MOST,
+        "mostly|mainly|largely|predominantly|primarily|for the most part|chiefly": _MOST,
         "entirely|completely|wholly|totally|fully|always|solid": ALL,
-        "(almost|nearly) (entirely|completely|exclusively)|overwhelmingly": _NEARLY_ALL,
+        "(almost|nearly) (entirely|completely|exclusively|all)|overwhelmingly": _NEARLY_ALL,
     },
     "ALL": {
-        "all|each|every|(each and every|every single|every last)|(each|every|every single|every last) one": None
+        "all|each|every|(each and every|every single|every last)|(each|every|every single|"
+        "every last) one": None
     },
+    "RATIO": {f"(by )?({_NUMBER}) to (one|1)": lambda text: Fraction(_numbers(text)[0])},
     "QUANTITY": {
-        "no|none|zero|not (a single|one single|one|a|any|even one|even a single)( one)?": NONE,
+        "no|none|zero|not (even |so much as )?(a single|one single|one|a|any)( one)?": NONE,
         "some|a number of|one or more": SOME,
         "(quite )?a few|a small number of": _between(2, 4),
         "few|very few|not many": _bound("<=", 4),
-        "(hardly|barely|scarcely|almost) (any|no)": _bound("<=", 2),
+        "(hardly|barely|scarcely) any|almost (no|none)": _bound("<=", 2),
         "several": _between(3, 5),
         "a (small )?handful( of)?": _between(2, 5),
         "multiple|a (bunch|group|cluster) of": _bound(">=", 2),
-        "(a great |a good )?many|numerous|countless|(lots|loads|plenty|tons|heaps|masses|a (whole )?lot|a ton|"
+        "(a great |a good )?many|numerous|countless|(lots|loads|plenty|tons|heaps|masses|oodles|scores|"
+        "quite a lot|a (whole )?lot|a ton|"
         "a load|a whole bunch|a (large|great|big|huge) number) of|lots|loads|plenty|a lot": _bound(">=", 6),
         "most|(the|a) (vast |large |great |clear )?(majority|bulk)": _MOST,
         "(a|the) minority": _bound("<", Fraction(1, 2), share=True),
@@ -199,29 +217,38 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "or (fewer|less|under)|at (the )?(very )?most|max|maximum|tops": "<=",
     },
     "MORE": {
-        "((far|many|way|a lot|lots|much|slightly|even|a few) )?more|a (greater|larger|higher|bigger) number of": ">",
+        "((far|many|way|a lot|lots|much|slightly|even|a few) )?more|a (greater|larger|higher|"
+        "bigger) number of": ">",
         "((far|way|a lot|much|slightly) )?(fewer|less)|a (smaller|lower) number of|not as many": "<",
         "(no|not) more": "<=",
         "(no|not) (fewer|less)": ">=",
     },
     "AS_MANY": {
-        "(just )?as (many|much)|(the same|an equal|equal|the exact same) (numbers?|amounts?)( of)?|equally many": None
+        "(just )?as (many|much)|(the same|an equal|equal|the exact same) (numbers?|amounts?)( of)?|"
+        "equally many": None
     },
     "TIMES": {
         "twice|double": Fraction(2),
         "thrice|triple": Fraction(3),
         f"({_NUMBER}) times": lambda text: Fraction(_numbers(text)[0]),
     },
-    "RATIO": {f"(by )?({_NUMBER}) to (one|1)": lambda text: Fraction(_numbers(text)[0])},
     "BY": {"by": None},
     "NUMBER_OF": {"the (total )?(number|count|amount) of": None},
     "OUTNUMBER": {
-        "outnumbers?|outnumbering|exceeds?|(is|are) (more (numerous|common|plentiful)|greater|larger) than": ">",
-        "(is|are) (outnumbered by|(less (numerous|common|plentiful)|fewer( in number)?|less|rarer) than)": "<",
-        "equals?|matches|match|(is|are) (equal( in number)? to|the same as|(just )?as (numerous|common) as)": "=",
+        "outnumbers?|outnumbering|exceeds?|(is|are) (more (numerous|common|plentiful)|greater|"
+        "larger) than": ">",
+        "(is|are) (outnumbered by|(less (numerous|common|plentiful)|fewer( in number)?|less|"
+        "rarer) than)": "<",
+        "equals?|matches|match|(is|are) (equal( in number)? to|the same as|(just )?as (numerous|"
+        "common) as)": "=",
+    },
+    "MAJORITY": {
+        "(is|are) (in )?the majority|dominates?|predominates?|prevails?": ">",
+        "(is|are) (in )?the minority|(is|are) outnumbered": "<",
     },
     "EQUAL": {
-        "(equal|even|tied|the same) in number|equally (numerous|common)|(evenly|equally) (split|matched|divided)|"
+        "(equal|even|tied|the same) in number|equally (numerous|common)|(evenly|equally) (split|matched|"
+        "divided)|"
         "(present )?in equal numbers|tied|equal": None
     },
     "ALIKE": {
@@ -240,7 +267,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(of )?(both|each|either) (colours?|colors?)|both red and yellow": _EITHER_COLOUR,
         _TALL: word("size", "tall"),
         f"({_VERY} )+({_TALL})|huge|giant|enormous|gigantic|massive": word("size", "very_tall"),
-        f"({_VERY} )*(short|low|small|little|stubby|squat|tiny|stumpy|shortish)": word("size", "short"),
+        f"({_VERY} )*(short|low|small|little|stubby|squat|tiny|stumpy|dumpy|stunted|puny|teeny|mini|"
+        "shortish)": word("size", "short"),
         "medium( height| sized| size)?": Attribute("size", (frozenset({Height("=", 4)}),)),
         "loose|unstacked|individual|on (its|their) own|by (itself|themselves)": Attribute(
             "size", (frozenset({Height("=", 1)}),)
@@ -267,9 +295,11 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "the rest|(the )?others": "rest",
     },
     "RELATION": {
-        "near|near to|nearby|(very |quite )?close (to|by)|next to|beside|alongside|by the side of|not far from|"
+        "near|near to|nearby|(very |quite )?close (to|by)|next to|beside|alongside|by the side of|"
+        "not far from|"
         "in the vicinity of|neighbouring|neighboring|around": "near",
-        "touching|adjacent to|(right|directly|immediately|just) (next to|beside|alongside)|(right )?up against": "touching",
+        "touching|adjacent to|(right|directly|immediately|just) (next to|beside|alongside)|"
+        "(right )?up against": "touching",
         "(far|away|far away|well away) from|nowhere near": "far",
         "((on|to) the )?left of": "left_of",
         "((on|to) the )?right of": "right_of",
@@ -280,7 +310,9 @@ _ENTRIES: dict[str, dict[str, Any]] = {
     "MUTUAL": {"each other|one another": None},
     "AT": {f"{_IN} ({p})( of {_TABLE})?": place for p, place in _places().items()}
     | {
-        f"{_IN} {_TABLE}|on top of {_TABLE}|all over {_TABLE}|on it|overall|in total|total|in all|altogether|all told|"
+        f"{_IN} {_TABLE}|on top of {_TABLE}|all over {_TABLE}|on it|on them|in it|in play|in view|"
+        "on display|on show|around the table|across the board|in sum|all together|combined|between them|"
+        "to speak of|overall|in total|total|in all|altogether|all told|"
         "(all )?in all|anywhere|somewhere|present|in sight|visible|to be (seen|found)|on the whole|here|"
         f"(scattered|spread|dotted|strewn)( about| around| out)?( {_TABLE})?": _EVERYWHERE,
         "(near|close to|by|next to) (the|an) (edges?|ends?)( of the table)?": word("place", "near_edge"),
@@ -295,12 +327,24 @@ _ENTRIES: dict[str, dict[str, Any]] = {
     },
     "ELSEWHERE": {"elsewhere|(everywhere|anywhere|somewhere) else": None},
     "REGION": {f"({p})( of {_TABLE})?": place for p, place in _places().items()} | {_TABLE: _EVERYWHERE},
-    "": {
-        "also|too|as well|actually|really|currently|now|still|even|simply|quite|fairly|rather|pretty|somewhat|"
-        "at all|whatsoever|in fact|indeed|basically|honestly|well|okay|ok|so|oh|um|uh|please|again|either|"
+    "PARTICIPLE": {
         "sitting|standing|resting|lying|perched|placed|located|situated|positioned|parked|balanced|balancing|"
-        "teetering|found|seen|set|arranged|lined up|clustered|grouped|gathered|huddled|bunched( up)?|crowded|"
-        "tucked( away)?|concentrated|piled|put|built|neatly|precariously|carefully|proudly|together|separate|"
+        "teetering|found|seen|set( up| out| down)?|arranged|lined up|clustered|grouped|gathered|huddled|"
+        "bunched( up)?|crowded|tucked( away)?|concentrated|piled|put|built|planted|nestled|stationed|rising|"
+        "looming|hanging|laid( out)?|heaped( up)?|packed|squeezed|crammed|kept|poised|waiting|spotted|stuck|"
+        "pushed|shoved|erected|assembled|propped( up)?|dumped|hiding|sprinkled|massed|collected": None
+    },
+    "": {
+        "also|too|as well|actually|really|currently|now|still|even|simply|quite|fairly|rather|pretty|"
+        "somewhat|"
+        "at all|whatsoever|in fact|indeed|basically|honestly|well|okay|ok|so|oh|um|uh|please|again|either|"
+        "quietly|happily|nicely|tidy|sturdy|slender|skinny|thin|lonely|plain|simple|whole|entire|usual|"
+        "(as )?far as (i|you) can (see|tell)|it is true that|note that|notice that|(i|you) (know|notice|"
+        "see) that|"
+        "believe it or not|interestingly|oddly|curiously|strangely|surprisingly|sadly|obviously|apparently|"
+        "frankly|anyway|hey|yes|yeah|take a look( and)?|at a glance|at the moment|right now|today|by far|"
+        "by comparison|in contrast|instead|truly|absolutely|literally|strictly|"
+        "neatly|precariously|carefully|proudly|together|separate|"
         "different|distinct|wooden|toy|plastic|bright|nice|neat|wobbly|colored|coloured|in colour|in color|"
         "in addition|additionally|finally|lastly|furthermore|moreover|on top of that|clearly|definitely|"
         "as (you|i) can see|it (looks|seems) like|it turns out( that)?|i think|by contrast|on the other hand|"
@@ -319,7 +363,19 @@ _VOCABULARY = frozenset(
     for _, pattern, _ in _RULES
     for spelt in re.findall(r"[a-z]+\??", pattern.pattern)
     for form in (spelt.rstrip("?"), spelt.removesuffix("s?"))
-) | {"everything", "anything", "something", "nothing"}
+) | {
+    "everything",
+    "anything",
+    "something",
+    "nothing",
+    "missing",
+    "full",
+    "loaded",
+    "lining",
+    "keep",
+    "keeps",
+    "sticks",
+}
 _LONGEST_PHRASE = 12
 # Empty only before a place: "right at the edge".
 _INTENSIFIER = "right|exactly|directly|squarely|precisely|stacked|stacked up|piled up|alone"
@@ -330,6 +386,8 @@ _REWRITES = [
     (r"\bcan'?t\b|\bcannot\b", "can not"),
     (r"\b(is|are|was|were|do|does|did|has|have|could)n'?t\b", r"\1 not"),
     (r"\b(there|that|it|here|what|\w+thing|side|edge|middle|one)'s\b|\b(there)s\b", r"\1\2 is"),
+    (r"\bthre(?= (is|are)\b)", "there"),
+    (r"\bthre\b", "three"),
     (r"'s got\b", " has"),
     (r"'re\b", " are"),
     (r"'ve\b", " have"),
@@ -344,6 +402,32 @@ _SYNONYMS = [
     (r"\b(to|on) its (left|right)\b(?! (side|edge))", r"\2 of it"),
     (r"\b(nearby|close by|alongside)\b(?! (the|it|them|a|an)\b)", "near it"),
     (r"\b(side by side|close together)\b", "near each other"),
+    (r"\ball (that )?(i|you|we) (can |will )?(see|have|find|get) (is|are)\b", "there is nothing but"),
+    (r"\bif (a|any) (\w+) is (.+?)(?: ,)?(?: then)? it is\b", r"any \2 that is \3 is"),
+    (r"\b(is|are) (?:flanked|surrounded) by ([^,.;]+)", r"has \2 near it "),
+    (r"\b(is|are) (confined|limited|restricted) to\b|\b(keeps?|sticks?) to\b", "are only on"),
+    (r"\b(hugging|occupying|lining|guarding)(?= (the|each|both) )", "at"),
+    (
+        r"\bnowhere (to be (seen|found)|in sight)\b|\b(absent|missing)( from the table)?(?! from)\b",
+        "not present",
+    ),
+    (r"\b(absent|missing) from\b", "not on"),
+    (r"\bof (those|these)\b(?! (\w+ )?(stacks|towers|piles|columns|blocks|ones))", "of them"),
+    (r"\bthe (?:two )?(ends|edges|sides)(?: of the table)? (?:each|both)\b", r"each \1"),
+    (r"(?<=is |re )(on|at) neither\b", r"not \1 either"),
+    (r"\bneither (?:of the )?(sides?|edges?|ends?)\b", r"neither each \1"),
+    (r"\b(?:is|are) (?:(?:crowded|packed|loaded|crammed|teeming) with|full of)\b", "has many"),
+    (r"\b(the other) half\b", r"\1 ones"),
+    (r"\bthere r\b", "there are"),
+    (r"\b(flanks?|surrounds?|borders?|neighbou?rs?|adjoins?)(?= (a|an|the|it|one) )", "stand near"),
+    (r"\b(anywhere|everywhere|nowhere) but (?:on |in |at )?", r"\1 except on "),
+    (r"\b(more|fewer) of the\b", r"\1"),
+    (r"\bno shortage of\b", "plenty of"),
+    (r"\bthe (?:second|third|fourth|fifth|last)(?: one)?(?= (is|sits|stands|on|in|at)\b)", "the other one"),
+    (r"\b(red|yellow) is the only colou?r\b", r"there is only \1"),
+    (r"\b(is|are) (all )?in(?= (?:one|two|three|four|a)\b[\w ]*(stack|tower|pile|column))", "form"),
+    (r"\b((?:on|in|at) the \w+(?: side| edge)?) (?:only|alone)(?= [.,;]|$)", r"only \1"),
+    (r"\b(every|any|no|some)thing (red|yellow|tall|short)\b", r"\1 \2 things"),
     (r"\beverything\b", "all things"),
     (r"\banything\b", "any things"),
     (r"\bwhat(ever)? is\b", "any things that are"),

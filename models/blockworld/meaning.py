@@ -25,6 +25,7 @@ from ppl.models.blockworld.phrases import (
     Clause,
     Contrast,
     Joined,
+    Modifier,
     Noun,
     Phrase,
     Reference,
@@ -42,9 +43,22 @@ class Interpreter(Discourse):
 
     predicate: Attributes = ()  # for "... but the red ones are"
     setting: Attributes = ()
+    previous: Clause | None = None  # for "... and so is the right side"
 
     def read(self, clause: Clause, listed: bool) -> None:
         """Take in one clause. `listed` says that it goes on with a list: "... and two yellow stacks"."""
+        if isinstance(clause.body, Statement) and clause.body.verb == "likewise":
+            clause = _moved(self.previous, clause.setting)
+        elif (
+            _is_other_place(clause.body)
+            and self.previous
+            and self.topic
+            and self.topic.indefinite
+            and "place" in kinds(self.topic.things.attributes)
+        ):
+            assert isinstance(clause.body, Statement)
+            clause = _moved(self.previous, clause.body.predicate or (), deny=clause.body.negated)
+        self.previous = clause
         if clause.among:
             whole = self.things(clause.among)
             self.mentions.append(whole)
@@ -59,7 +73,7 @@ class Interpreter(Discourse):
             return self._nothing_else()
         first = body.left if isinstance(body, Contrast) else body.subject
         said = first.after + (getattr(body, "predicate", None) or ())
-        has_place = any(getattr(m, "kind", "") == "place" for m in said)
+        has_place = any(map(_is_place, said))
         setting = () if has_place and not clause.setting else self.setting
         if clause.among and first.noun and first.noun.unit != "one":
             setting += whole.attributes
@@ -282,14 +296,17 @@ class Interpreter(Discourse):
         if any(p and (p.amount or p.total or p.pronoun or "other" in p.marks) for p in (left, right)):
             raise Unclear("only plain groups can be compared")
         named = [p.noun.unit for p in (left, right) if p and p.noun and p.noun.unit != "one"]
-        part_of = (
-            self.topic.things
-            if self.topic and self.topic.indefinite and not named and not self.topic.parts
-            else None
-        )
+        part_of = self.topic.things if self.topic and contrast.verbless and not named else None
         unit = named[0] if named else part_of.unit if part_of else self.unit(left)
         ours = self.attributes(left.before + left.after, Things(unit))
-        if right is None:
+        if (
+            right is None and self.mentions and not any(a.each for a in ours)
+        ):  # "... and twice as many yellow"
+            earlier = self.mentions[-1]
+            unit, theirs, setting, part_of = self.unit(left, earlier.unit), earlier.attributes, (), None
+            ours += only(theirs, {"colour", "place"} - kinds(ours))
+            right = Phrase(noun=Noun(earlier.unit, plural=True))
+        elif right is None:
             cases = distribute(ours if any(a.each for a in ours) else ())
             if len(cases) != 2:
                 raise Unclear("it does not name two groups to compare")
@@ -356,6 +373,30 @@ class Interpreter(Discourse):
 
     def _note_place(self, attributes: Attributes) -> None:
         self.place = tuple(a for a in only(attributes, ["place"]) if a.options[0]) or self.place
+
+
+def _is_other_place(body: Statement | Contrast | None) -> bool:
+    """Whether the clause is only a place, as in "red blocks on the left, but not on the right"."""
+    if not isinstance(body, Statement) or body.subject.pronoun != "subject" or not body.predicate:
+        return False
+    return body.verb == "" and all(_is_place(modifier) for modifier in body.predicate)
+
+
+def _is_place(modifier: Modifier) -> bool:
+    return isinstance(modifier, Attribute) and modifier.kind == "place"
+
+
+def _moved(clause: Clause | None, place: tuple[Modifier, ...], deny: bool = False) -> Clause:
+    """An earlier clause, said again of another place."""
+    if clause is None or not isinstance(body := clause.body, Statement) or clause.exception:
+        raise Unclear("it refers back, but to nothing that could hold in another place")
+    subject = replace(body.subject, after=tuple(m for m in body.subject.after if not _is_place(m)))
+    predicate = tuple(m for m in body.predicate or () if not _is_place(m)) or None
+    if deny:
+        return Clause(
+            Statement(replace(subject, amount=NONE, marks=frozenset()), predicate, verb="exist"), place
+        )
+    return Clause(replace(body, subject=subject, predicate=predicate), place)
 
 
 def _supply_predicate(statement: Statement, follows: bool) -> Statement:

@@ -106,6 +106,7 @@ class Contrast:
     factor: Fraction = Fraction(1)
     margin: int = 0
     negated: bool = False
+    verbless: bool = False  # "five stacks, more red than yellow"
 
 
 @dataclass(frozen=True)

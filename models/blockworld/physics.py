@@ -81,6 +81,6 @@ def count_fallen(bump: Bump) -> tuple[int, int]:
 
 
 def count_fallen_in_parallel(bumps: Sequence[Bump]) -> list[tuple[int, int]]:
-    """On every core, if there is enough to do. `joblib.parallel_config(backend="sequential")` keeps it to one."""
+    """On every core that this process may use, if there is enough to do."""
     jobs = joblib.Parallel(n_jobs=-1 if len(bumps) >= 32 else 1, batch_size=4)
     return jobs(joblib.delayed(count_fallen)(bump) for bump in bumps)

@@ -24,7 +24,8 @@ _WOOD = "#a88b68"
 
 def draw_prediction(text: str, prediction: Prediction, path: Path) -> None:
     figure = Figure(figsize=(11, 3.8), layout="constrained")
-    samples, summary = figure.subfigures(1, 2, width_ratios=[2, 1])
+    layout = figure.add_gridspec(1, 2, width_ratios=[2, 1])
+    samples, summary = figure.add_subfigure(layout[0]), figure.add_subfigure(layout[1])
     for axes, bump in zip(samples.subplots(2, 4).flat, prediction.bumps, strict=False):
         axes.add_patch(Rectangle((0, -0.7), 10, 0.7, color=_WOOD))
         for height, yellow, slot in bump.columns:

@@ -4,13 +4,15 @@ import warnings
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from ppl import Trace
+from ppl import Partial, Trace
 from ppl.errors import InputError
 from ppl.inference import (
     DeadPopulationWarning,
     Population,
+    cycle,
     importance,
     kernel,
     mh,
@@ -21,12 +23,14 @@ from ppl.inference import (
 from ppl.models.blockworld.conditions import Program
 from ppl.models.blockworld.physics import Bump
 from ppl.models.blockworld.rating import rating_distribution
-from ppl.models.blockworld.scene import Scene, columns_of
-from ppl.models.blockworld.story import MAX_COLUMNS, bump, described_scene, encode
+from ppl.models.blockworld.scene import MAX_COLUMNS, MAX_HEIGHT, Scene, columns_of
+from ppl.models.blockworld.search import has_a_scene
+from ppl.models.blockworld.story import bump, described_scene, encode
 
 _PARTICLES = 4096  # also the batch of rejection, so that the two share compiled code
-_MOST_TRIES = 400_000  # past this, SMC is cheaper than rejection
-_MOVES = 32
+_MOST_TRIES = 20_000_000  # about what it costs to compile and run SMC
+_PILOT = 10
+_SWEEPS, _REDRAWS = 12, 6
 _STRICTNESS = (0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25)
 _BUMPS_AT_ONCE = 64
 _MOST_BUMPS = 8  # for each run that is asked for
@@ -77,26 +81,14 @@ def _bump_all(key: Any, done: Any, scenes: Scene) -> tuple[Any, Any, Any]:
 
 def sample_scenes(key: Any, program: Program, count: int) -> tuple[Scene, float]:
     """Scenes from the prior given the program, and the program's prior probability."""
-    pilot_key, key, order_key = jax.random.split(key, 3)
+    key, order_key = jax.random.split(key)
     code = encode(program)
-    with warnings.catch_warnings(action="ignore", category=DeadPopulationWarning):
-        pilot = importance(pilot_key, described_scene, (code, np.inf), None, _PARTICLES)
-        if np.exp(pilot.log_evidence) * _MOST_TRIES > count:
-            population = rejection(
-                key,
-                described_scene,
-                (code, np.inf),
-                None,
-                count,
-                batch_size=_PARTICLES,
-                max_tries=100 * _MOST_TRIES,
-            )
-        else:
-            population = _tighten(key, code)
-    if not population.log_evidence > -np.inf:
+    population = (_by_rejection(key, code, count) or _by_smc(key, code)) if has_a_scene(program) else None
+    if population is None or not population.log_evidence > -np.inf:
         raise InputError(
-            f"no scene was found that fits `{program}`: it contradicts itself, is too rare, or needs more than "
-            f"{MAX_COLUMNS} columns of up to 8 blocks, each column of one colour"
+            f"no scene was found that fits `{program}`: it contradicts itself, is too rare, or needs "
+            "more than "
+            f"{MAX_COLUMNS} columns of up to {MAX_HEIGHT} blocks, each column of one colour"
         )
     rows = np.asarray(jax.random.permutation(order_key, len(population)))[np.arange(count) % len(population)]
     return Scene(*(np.asarray(field)[rows] for field in population.retvals[0])), float(
@@ -104,9 +96,27 @@ def sample_scenes(key: Any, program: Program, count: int) -> tuple[Scene, float]
     )
 
 
-def _tighten(key: Any, code: np.ndarray) -> Population:
+def _by_rejection(key: Any, code: np.ndarray, count: int) -> Population | None:
+    """Independent scenes, unless a pilot run shows that they would take too many tries."""
+    pilot_key, key = jax.random.split(key)
+    target = described_scene, (code, np.inf), None
+    try:
+        rejection(
+            pilot_key,
+            *target,
+            _PILOT,
+            batch_size=_PARTICLES,
+            max_tries=_MOST_TRIES * _PILOT // max(count, 400),
+        )
+        return rejection(key, *target, count, batch_size=_PARTICLES, max_tries=3 * _MOST_TRIES)
+    except InputError:
+        return None
+
+
+def _by_smc(key: Any, code: np.ndarray) -> Population:
     """SMC through ever stricter versions of the conditions, which ends at the conditions themselves."""
-    moves = repeat(kernel(_redraw_some, described_scene), _MOVES)
+    redraws = repeat(kernel(_redraw_some, described_scene), _REDRAWS)
+    moves = repeat(cycle(kernel(_shuffle, described_scene), redraws), _SWEEPS)
     first, last, *keys = jax.random.split(key, len(_STRICTNESS) + 2)
     population = importance(first, described_scene, (code, 0.0), None, _PARTICLES)
 
@@ -117,7 +127,20 @@ def _tighten(key: Any, code: np.ndarray) -> Population:
         population = step(step_key, float(strictness))
         if np.mean(population.retvals[1] == 0) > 0.5:
             break
-    return step(last, np.inf)
+    with warnings.catch_warnings(action="ignore", category=DeadPopulationWarning):
+        return step(last, np.inf)
+
+
+def _shuffle(key: Any, model: Any, trace: Trace) -> tuple[Trace, Any]:
+    """Renumber the columns, so that any of them can be the next to go. No order is likelier than another."""
+    scene, _ = trace.retval
+    present = scene.height > 0
+    order = jnp.argsort(jnp.where(present, jax.random.uniform(key, present.shape), 2))
+    height, yellow, slot = (field[order] for field in scene)
+    free_slot = slot - jnp.tril(slot[None, :] < slot[:, None], -1).sum(-1)
+    values = {"height": height - 1, "yellow": yellow, "free_slot": free_slot}
+    choices = {f"scene/columns/{name}": Partial(value, present) for name, value in values.items()}
+    return model.update(key, trace, choices)[0], True
 
 
 def _redraw_some(key: Any, model: Any, trace: Trace) -> tuple[Trace, Any]:

@@ -1,4 +1,4 @@
-"""The paper's uses of a language model: few-shot translation, and the baselines that ask for a rating."""
+"""The paper's uses of a language model: few-shot translation, and baselines that ask for a rating."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,8 @@ _MAX_SYMBOLS = 80
 # Symbols are spaced out, as they will be when the model picks them one by one.
 _EXAMPLES = {
     "Five red towers stand there.": "#[ red stack ] = 5",
-    "There are yellow cubes on the right, and no red ones.": "#[ right yellow block ] > 0 ; #[ red block ] = 0",
+    "There are yellow cubes on the right, and no red ones.": "#[ right yellow block ] > 0 ; #[ red "
+    "block ] = 0",
     "Most towers are short.": "#[ short stack ] > #[ stack ] / 2",
     "I see three short yellow piles and one red pile.": "#[ short yellow stack ] = 3 ; #[ red stack ] = 1",
     "Every block in the middle is yellow.": "#[ middle yellow block ] = #[ middle block ]",
@@ -24,7 +25,8 @@ _EXAMPLES = {
     ),
     "There are several tall towers.": "#[ tall stack ] >= 3 ; #[ tall stack ] <= 5",
     "There are many red cubes and at most two yellow cubes.": "#[ red block ] >= 6 ; #[ yellow block ] <= 2",
-    "At least four stacks are on the left, and two are in the center.": "#[ left stack ] >= 4 ; #[ center stack ] = 2",
+    "At least four stacks are on the left, and two are in "
+    "the center.": "#[ left stack ] >= 4 ; #[ center stack ] = 2",
 }
 
 
@@ -34,9 +36,12 @@ def _one_line(text: str) -> str:
 
 
 def translate_with(lm: LanguageModel, text: str) -> Program:
-    """Greedy few-shot translation, in which the model picks only among symbols that keep the program valid."""
+    """Greedy few-shot translation. The model picks only among symbols that keep the program valid."""
     shots = "".join(f"Scene: {scene}\nProgram: {program} .\n\n" for scene, program in _EXAMPLES.items())
-    task = f"Write each scene of blocks on a table as a program. #[ ... ] counts blocks or stacks.\n\n{shots}Scene: {_one_line(text)}"
+    task = (
+        "Write each scene of blocks on a table as a program. #[ ... ] counts blocks or "
+        f"stacks.\n\n{shots}Scene: {_one_line(text)}"
+    )
     written = ""
     for _ in range(_MAX_SYMBOLS):
         # A word twice in one group, or a zero divisor, is never right.
@@ -56,11 +61,13 @@ def translate_with(lm: LanguageModel, text: str) -> Program:
 
 
 def ask_for_rating(lm: LanguageModel, text: str, examples: Sequence[tuple[str, int]] = ()) -> np.ndarray:
-    """The model's own P(1), ..., P(7): zero-shot, or few-shot after some descriptions with people's ratings."""
+    """The model's own P(1), ..., P(7): zero-shot, or few-shot after some rated descriptions."""
     shots = "".join(f"Table: {_one_line(scene)}\nRating: {rating}\n\n" for scene, rating in examples)
     task = (
-        "Red and yellow blocks stand on a table. The table gets a knock, and some blocks drop to the floor. Rate "
-        "which colour there is more of on the floor, from 1 (surely red) through 4 (no idea) to 7 (surely yellow)."
+        "Red and yellow blocks stand on a table. The table gets a knock, and some blocks drop to the "
+        "floor. Rate "
+        "which colour there is more of on the floor, from 1 (surely red) through 4 (no idea) to 7 (surely "
+        "yellow)."
         f"\n\n{shots}Table: {_one_line(text)}"
     )
     return np.exp(lm.score_answers(Chat(task, reply="Rating:"), [f" {rating}" for rating in range(1, 8)]))

@@ -9,6 +9,7 @@ import numpy as np
 from ppl.errors import InputError
 
 LAST_SLOT = 10
+MAX_COLUMNS = MAX_HEIGHT = 8
 
 
 class Scene(NamedTuple):

@@ -13,9 +13,7 @@ from ppl.errors import InputError
 from ppl.models.blockworld.conditions import Program
 from ppl.models.blockworld.notation import MAX_CHARACTERS, parse_program
 from ppl.models.blockworld.physics import Bump, count_fallen_in_parallel
-from ppl.models.blockworld.scene import LAST_SLOT, Scene, columns_of
-
-MAX_COLUMNS = MAX_HEIGHT = 8
+from ppl.models.blockworld.scene import LAST_SLOT, MAX_COLUMNS, Scene, columns_of
 
 
 def one_to_eight(go_on: float) -> dist.Distribution:
@@ -27,7 +25,8 @@ def one_to_eight(go_on: float) -> dist.Distribution:
 def column(slots_taken: Any) -> tuple[Any, Any, Any]:
     height = 1 + sample("height", one_to_eight(0.7))
     yellow = sample("yellow", dist.Bernoulli(0.5))
-    return height, yellow, sample("free_slot", dist.DiscreteUniform(0, LAST_SLOT - slots_taken))
+    free = jnp.arange(LAST_SLOT + 1) + slots_taken <= LAST_SLOT
+    return height, yellow, sample("free_slot", dist.Categorical(free / free.sum()))
 
 
 @gen
@@ -73,8 +72,10 @@ def described_scene(code: Any, strictness: Any) -> tuple[Scene, Any]:
     The program comes as data (see `encode`), so that one compilation serves every description.
     """
     scene = call("scene", scene_prior)
+    # Bytes, because JAX copies a callback's larger arguments on a thread that the caller may be holding.
+    small = Scene(*(field.astype(np.int8) for field in scene))
     gap = jax.pure_callback(
-        _gap, jax.ShapeDtypeStruct((), np.float32), code, scene, vmap_method="expand_dims"
+        _gap, jax.ShapeDtypeStruct((), np.float32), code, small, vmap_method="expand_dims"
     )
     factor("description", jnp.where(gap > 0, -strictness * gap, 0.0))
     return scene, gap
@@ -89,7 +90,7 @@ def encode(program: Program) -> np.ndarray:
 
 def _gap(code: Any, scenes: Scene) -> np.ndarray:
     # With columns first in memory, NumPy's loops run along the long axis.
-    scenes = Scene(*(np.asfortranarray(field) for field in scenes))
+    scenes = Scene(*(np.asfortranarray(field, np.int32) for field in scenes))
     return _decode(np.asarray(code).tobytes()).gap(scenes).astype(np.float32)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from ppl.errors import InputError
 from ppl.models.blockworld.conditions import Program
@@ -135,7 +135,12 @@ def _share_backwards(clauses: list[_Linked]) -> list[_Linked]:
         nouns = {p.noun.unit for p in (body.subject, after.subject) if p.noun} - {"one"}
         if not this.link and not body.verb and after.predicate and after.subject.before:
             body = replace(after, subject=body.subject)
-        elif following.goes_on and len(nouns) < 2 and after.subject.before and after.subject.noun:
+        elif (
+            following.goes_on
+            and (len(nouns) < 2 or after.negated)
+            and after.subject.before
+            and after.subject.noun
+        ):
             body = replace(body, subject=replace(body.subject, after=tuple(_wide_places(after.subject))))
         clauses[index] = replace(this, clause=replace(this.clause, body=body))
     return clauses
@@ -151,7 +156,7 @@ def _wide_places(phrase: Phrase) -> Iterator[Attribute]:
 
 def _coming_unit(clauses: list[_Linked]) -> str | None:
     """The noun that a list leaves to its last item: "two red and three yellow stacks"."""
-    for linked, following in zip(clauses, clauses[1:], strict=False):
+    for linked, following in pairwise(clauses):
         body, after = linked.clause.body, following.clause.body
         if not (isinstance(body, Statement) and isinstance(after, Statement) and following.link):
             break

@@ -11,8 +11,10 @@ def ask_directly(text: str, grid: Grid, lm: LanguageModel) -> np.ndarray:
     goals = "\n".join(f"Goal {number} is at {cell}." for number, cell in enumerate(grid.goals, 1))
     walls = f"These cells are walls: {', '.join(map(str, sorted(grid.walls)))}.\n" if grid.walls else ""
     question = (
-        f"A board has {grid.width} columns and {grid.height} rows. A cell is written (column, row). Columns count "
-        f"from the left and rows from the bottom.\n{walls}{goals}\nSomeone sets off from {grid.start} for one of "
+        f"A board has {grid.width} columns and {grid.height} rows. A cell is written (column, row). "
+        "Columns count "
+        f"from the left and rows from the bottom.\n{walls}{goals}\nSomeone sets off from {grid.start} "
+        "for one of "
         f"the goals. A witness reports: {' '.join(text.split())}\nWhich goal are they heading for?"
     )
     answers = [f" {number}" for number in range(1, len(grid.goals) + 1)]

@@ -1,4 +1,4 @@
-"""Everyday route descriptions as evidence about runs. What is not said stays open, for inference to sum over."""
+"""Everyday route descriptions as evidence about runs. What is not said is left for inference to sum over."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from ppl.models.gstp.agent import NO_HEADING
-from ppl.models.gstp.vocabulary import Count, Tag, about, tag
+from ppl.models.gstp.vocabulary import Count, Tag, about, counts_something_else, tag
 from ppl.models.gstp.wording import DIRECTION_WORDS, Phrase, Reading
 
 OMISSION_RATE = 0.03
@@ -73,16 +73,16 @@ def _pair(clause: list[Tag]) -> list[Move]:
     """Match the counts of a clause with its directions, in either order."""
     kinds = {t.kind for t in clause}
     moves = [Move()]
-    for t in clause:
+    for t, following in zip(clause, [*clause[1:], None], strict=False):
+        if t.kind == "COUNT" and "DIRECTION" not in kinds and following and counts_something_else(following):
+            continue
         move = moves[-1]
         if t.kind in ("DIRECTION", "DIAGONAL") or (
             t.kind == "WEAK" and not kinds & {"DIRECTION", "DIAGONAL"}
         ):
             if move.directions and (
                 move.directions != t.value
-                or t.text in DIRECTION_WORDS[t.value[0]]
-                and "BARE" in move.marks
-                and len(kinds) == 1
+                or (t.text in DIRECTION_WORDS[t.value[0]] and "BARE" in move.marks and len(kinds) == 1)
             ):
                 moves.append(move := Move())
             move.directions = t.value
@@ -253,7 +253,7 @@ def _add(first: Move, second: Move) -> Count | None:
         bool(second.link & _SEQUENCE or second.marks & {"MORE", "ANOTHER"}) or "WORD" not in second.marks
     )
     if not (first.count and second.count) and (
-        "TURN" in first.marks or not repeats or not (first.count or second.count) and "ON" in second.marks
+        "TURN" in first.marks or not repeats or (not (first.count or second.count) and "ON" in second.marks)
     ):
         return first.count or second.count  # "turned left and went 3 west" is one move said twice
     some = Count({n: 0.4 ** (n - 1) for n in range(1, 6)}, "some")

@@ -63,7 +63,8 @@ def parse_grid(text: str, source: str = "map") -> Grid:
             )
         if len(row) != width:
             raise InputError(
-                f"{source}:{number}: this row has {len(row)} cells, but the first has {width}; write floor as ."
+                f"{source}:{number}: this row has {len(row)} cells, but the first has {width}; write "
+                "floor as ."
             )
         for x, symbol in enumerate(row.upper().replace("S", "A"), 1):
             if symbol in marks:

@@ -46,14 +46,16 @@ def infer_goal(
     """Which goal the described walk is heading for. `finished` says that it has arrived.
 
     Inference is exact unless a number of `particles` is given; they get `rejuvenation` MH sweeps after each
-    phrase. `reader` is "paper" for three-word phrases, "everyday", or "auto". `lm` is the former's noise model.
+    phrase. `reader` is "paper" for three-word phrases, "everyday", or "auto". `lm` is the former's noise
+    model.
     """
     if rejuvenation and particles is None:
         raise InputError("rejuvenation needs a number of particles")
     reading = _read(text, grid, lm, reader)
     tables = [
         np.c_[
-            np.einsum("ld,c->ldc", p.direction, p.count).reshape(NO_HEADING + 1, -1), np.zeros(NO_HEADING + 1)
+            np.einsum("ld,c->ldc", p.direction, p.length).reshape(NO_HEADING + 1, -1),
+            np.zeros(NO_HEADING + 1),
         ]
         for p in reading.phrases
     ]

@@ -107,7 +107,7 @@ def _whole_words(lm: "LanguageModel") -> np.ndarray:
 
 @lru_cache(maxsize=2)
 def _verbs(lm: "LanguageModel | None") -> tuple[tuple[str, ...], np.ndarray]:
-    """With a model, the whole words among the 20 embeddings nearest to "moved", as likely as it finds them."""
+    """With a model, the whole words among the 20 embeddings nearest to "moved", weighted by it."""
     if lm is None:
         return VERBS, _evenly(VERBS)
     near = [token for token in lm.neighbours(" moved", 20) if token[:1] == " " and token[1:].isalpha()]

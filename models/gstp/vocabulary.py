@@ -46,20 +46,28 @@ _LETTERS = {
 }
 _NUMBER = "|".join(NUMBER_WORDS) + "|[0-9]{1,2}"
 _UNIT = (
-    "steps?|squares?|cells?|tiles?|blocks?|spaces?|paces?|moves?|units?|spots?|rows?|columns?|hops?|boxes|box|"
+    "steps?|squares?|cells?|tiles?|blocks?|spaces?|paces?|moves?|units?|spots?|rows?|columns?|hops?|"
+    "boxes|box|"
     "places?|positions?|notch|notches|strides?|jumps?|leaps?|streets?"
 )
 _NOT_DISTANCE = (
-    "seconds?|minutes?|mins?|hours?|days?|weeks?|years?|moments?|o'clock|am|pm|degrees?|people|friends?|kids?|dogs?|"
-    "cats?|birds?|coffees?|cups?|bags?|breaths?|breaks?|pauses?|turns?|legs?|parts?|stages?|goals?|of us|of them|"
-    "things?|guys?|men|women|children|wheels?|percent|morning|afternoon|evening|sips?|bites?|photos?|tries|hands?"
+    "seconds?|minutes?|mins?|hours?|days?|weeks?|years?|moments?|o'clock|am|pm|degrees?|people|friends?|"
+    "kids?|dogs?|"
+    "cats?|birds?|coffees?|cups?|bags?|breaths?|breaks?|pauses?|turns?|legs?|parts?|stages?|goals?|of us|"
+    "of them|"
+    "things?|guys?|men|women|children|wheels?|percent|morning|afternoon|evening|sips?|bites?|photos?|"
+    "tries|hands?"
 )
 _PERSON = "it|he|she|they|i|we|you"
 _PARTICLE_VERBS = (
-    "ended|ends|end|ending|wound|winds|gave|gives|giving|sped|speeds?|speeding|picked|picks?|picking|woke|wakes?|"
-    "got|gets|stood|stands?|sat|sits?|sitting|slowed|slows?|slowing|calmed|settled|settles|settling|powered|booted|"
-    "started|fired|warmed|showed|shows|messed|mixed|made|finished|finishes|finishing|followed|wrapped|broke|shut|"
-    "wrote|write|lay|lit|caught|held|hold|hurried|hurry|perked|cheered|summed|sum|set|packed|tied|lined|wrapping"
+    "ended|ends|end|ending|wound|winds|gave|gives|giving|sped|speeds?|speeding|picked|picks?|picking|"
+    "woke|wakes?|"
+    "got|gets|stood|stands?|sat|sits?|sitting|slowed|slows?|slowing|calmed|settled|settles|settling|"
+    "powered|booted|"
+    "started|fired|warmed|showed|shows|messed|mixed|made|finished|finishes|finishing|followed|wrapped|"
+    "broke|shut|"
+    "wrote|write|lay|lit|caught|held|hold|hurried|hurry|perked|cheered|summed|sum|set|packed|tied|lined|"
+    "wrapping"
 )
 
 
@@ -86,98 +94,273 @@ def _roughly(text: str) -> Count:
 # Kind, pattern, and a value or a function of the matched text. At each word, the first that matches wins.
 _ENTRIES: list[tuple[str, str, Any]] = [
     # Direction and number words that are not moves.
-    ("", rf"(looked|looks?|looking|glanced|glances|glancing|peered|stared|checked|pointed|waved)( to| towards?)?"
-         rf"( the| its| his| her)? ({_DIRECTION})( (and|or) ({_DIRECTION}))?", None),
+    (
+        "",
+        r"(looked|looks?|looking|glanced|glances|glancing|peered|stared|checked|pointed|waved)( to|"
+        r" towards?)?"
+        rf"( the| its| his| her)? ({_DIRECTION})( (and|or) ({_DIRECTION}))?",
+        None,
+    ),
     ("", r"(ended|ends|wound|finished) up", None),
-    ("", rf"(?!hurr|made|started|finish|got|gets|followed)({_PARTICLE_VERBS}) (up|down)(?! (by |for )?({_NUMBER}|a couple|a few|twice)\b)", None),
-    ("", rf"(made|started|got|gets|followed (it|that)) up(?= (its|his|her|their|and|with|by going|,))", None),
-    ("", r"(all|that's|that is|if i remember|if i recall|am i|not quite|got (it|that)) right|right (away|now|off the bat|on time)", None),
-    ("", rf"right(?= (after|before|then|there|where|when|next to|from the (start|beginning)|at the (start|beginning|end))\b)", "bare"),
+    (
+        "",
+        rf"(?!hurr|made|started|finish|got|gets|followed)({_PARTICLE_VERBS}) (up|down)(?! (by |"
+        rf"for )?({_NUMBER}|a couple|a few|twice)\b(?! (of )?({_NOT_DISTANCE})\b))",
+        None,
+    ),
+    ("", r"(made|started|got|gets|followed (it|that)) up(?= (its|his|her|their|and|with|by going|,))", None),
+    (
+        "",
+        r"(all|that's|that is|if i remember|if i recall|am i|not quite|got (it|that)) right|right (away|now|"
+        r"off the bat|on time)",
+        None,
+    ),
+    (
+        "",
+        r"right(?= (after|before|then|there|where|when|next to|from the (start|beginning)|at the (start|"
+        r"beginning|end))\b)",
+        "bare",
+    ),
     ("", rf"(?<=^)right(?= , (so|ok|okay|well|{_PERSON}|the)\b)|right(?= \?)", None),
-    ("", r"left(?= (the|its|his|her|their|my|our) (start|starting|house|home|spot|base|station|origin|room|office|dock)\b| home\b| behind\b)", None),
-    ("", rf"(was|were|is|had|has|nothing|energy|time|battery) left(?! ({_NUMBER})\b)(?= (in|over|with|to do)\b)|on top of (that|this)|up (until|till) (now|then)", None),
-    ("", rf"(no|some|any|every|which|this|that|little) one(?! ({_UNIT}|{_DIRECTION})\b)|at (one|some) point|at once|in one (go|piece)|"
-         rf"one (by one|at a time|after (the other|another))|(one|a) ({_UNIT}) at a time|one of (the|those|them|my)|once upon a time", None),
-    ("", rf"(goal|target|number|agent|robot|player|trial|row|column|level|at) ({_NUMBER})(?! ({_UNIT}|{_DIRECTION})\b)", None),
-    ("", rf"(({_NUMBER})( or ({_NUMBER}))?|a few|a couple( of)?|several)( more| whole| full| long| quick)? ({_NOT_DISTANCE})", None),
-    ("", r"(paused|stopped|waited|hesitated|rested|beeped|blinked|stumbled|sneezed|barked|spun|thought)( around| there)?"
-         rf"( for)? (a (little )?(bit|while)|a little|once|twice|({_NUMBER}) times)", None),
-    ("", r"(a (little )?bit|a little) (later|tired|confused|lost|slow|slowly|unsure|of a)|(its|the|a|my|our|this|that|his|her) little", None),
+    (
+        "",
+        r"left(?= (the|its|his|her|their|my|our) (start|starting|house|home|spot|base|station|origin|room|"
+        r"office|dock)\b| home\b| behind\b)",
+        None,
+    ),
+    (
+        "",
+        rf"(was|were|is|had|has|nothing|energy|time|battery) left(?! ({_NUMBER})\b)(?= (in|over|with|"
+        r"to do)\b)|on top of (that|this)|up (until|till) (now|then)",
+        None,
+    ),
+    (
+        "",
+        rf"(no|some|any|every|which|this|that|little) one(?! ({_UNIT}|{_DIRECTION})\b)|at (one|some) point|"
+        r"at once|in one (go|piece)|"
+        rf"one (by one|at a time|after (the other|another))|(one|a) ({_UNIT}) at a time|one of (the|those|"
+        r"them|my)|once upon a time",
+        None,
+    ),
+    (
+        "",
+        rf"(goal|target|number|agent|robot|player|trial|row|column|level|at) ({_NUMBER})(?! ({_UNIT}|"
+        rf"{_DIRECTION})\b)",
+        None,
+    ),
+    (
+        "",
+        rf"(({_NUMBER})( or ({_NUMBER}))?|a few|a couple( of)?|several)( more| whole| full| long|"
+        rf" quick)? ({_NOT_DISTANCE})",
+        None,
+    ),
+    (
+        "",
+        r"(paused|stopped|waited|hesitated|rested|beeped|blinked|stumbled|sneezed|barked|spun|"
+        r"thought)( around| there)?"
+        rf"( for)? (a (little )?(bit|while)|a little|once|twice|({_NUMBER}) times)",
+        None,
+    ),
+    (
+        "",
+        r"(a (little )?bit|a little) (later|tired|confused|lost|slow|slowly|unsure|of a)|(its|the|a|my|our|"
+        r"this|that|his|her) little",
+        None,
+    ),
     ("", rf"once(?= ({_PERSON}|there)\b)", "bare"),
-    ("", rf"(from|starting (at|in|on|near)|started (at|in|on|near)) the (far )?({_DIRECTION})( ({_DIRECTION}))?", None),
-    ("", r"(not|n't) (really |quite |entirely |totally |too )?(sure|certain)|no (idea|clue)|(can ?not|can't|couldn't|don't|didn't|do not|did not|could not)"
-         r" (quite |really )?(tell|say|remember|recall|know|see|catch|count|hear|stop|hesitate)|without (stopping|pausing|a pause)|"
-         r"(no|not) (further|farther|more)(?! than)|not long|no (turns?|stops?|detours?|doubt|rush|hurry)", "unsure"),
+    (
+        "",
+        r"(from|starting (at|in|on|near)|started (at|in|on|"
+        rf"near)) the (far )?({_DIRECTION})( ({_DIRECTION}))?",
+        None,
+    ),
+    (
+        "",
+        r"(not|n't) (really |quite |entirely |totally |too )?(sure|certain)|no (idea|clue)|(can ?not|can't|"
+        r"couldn't|don't|didn't|do not|did not|could not)"
+        r" (quite |really )?(tell|say|remember|recall|know|see|catch|count|hear|stop|hesitate)|"
+        r"without (stopping|pausing|a pause)|"
+        r"(no|not) (further|farther|more)(?! than)|not long|no (turns?|stops?|detours?|doubt|rush|hurry)",
+        "unsure",
+    ),
     # Order.
-    ("THEN", r"(after|following) (that|this|which)|afterwards?|and then|then|next(?! to)|later|followed by|subsequently|"
-             r"from there|thereafter|second(ly)?|third(ly)?", None),
+    (
+        "THEN",
+        r"(after|following) (that|this|which)|afterwards?|and then|then|next(?! to)|later|followed by|"
+        r"subsequently|"
+        r"from there|thereafter|second(ly)?|third(ly)?",
+        None,
+    ),
     ("EARLIER", r"(before|prior to) (that|this|which|then)|beforehand|earlier|previously|preceded by", None),
-    ("FIRST", r"before (all (of )?(that|this)|any of (that|this)|anything( else)?)|but first|(at )?first( of all)?|firstly|initially|"
-              r"to (begin|start)( with)?|(started|starts|starting|began|begins|beginning)( off| out)? (by|with)|at the (start|beginning)", None),
-    ("LAST", r"finally|lastly|last(?! (night|time|week|i)\b)|final|at the (very )?end|in the end|to finish|"
-             r"(ended|ends|ending|finished|finishes|finishing)( off)? (by|with)", None),
-    ("AFTER", rf"((but )?(only )?after|(but )?not before|having)(?= ({_PERSON}|\w+ing|having|first|gone|\w+ed|run|{_NUMBER}|{_DIRECTION}|"
-              rf"a (single|couple|few|{_UNIT})|the \w+ (had|went|\w+ed))\b)", None),
+    (
+        "FIRST",
+        r"before (all (of )?(that|this)|any of (that|this)|anything( else)?)|but first|"
+        r"(at )?first( of all)?|firstly|initially|"
+        r"to (begin|start)( with)?|(started|starts|starting|began|begins|beginning)( off| out)? (by|with)|"
+        r"at the (start|beginning)",
+        None,
+    ),
+    (
+        "LAST",
+        r"finally|lastly|last(?! (night|time|week|i)\b)|final|at the (very )?end|in the end|to finish|"
+        r"(ended|ends|ending|finished|finishes|finishing)( off)? (by|with)",
+        None,
+    ),
+    (
+        "AFTER",
+        rf"((but )?(only )?after|(but )?not before|having)(?= ({_PERSON}|\w+ing|having|first|gone|\w+ed|run|"
+        rf"{_NUMBER}|{_DIRECTION}|"
+        rf"a (single|couple|few|{_UNIT})|the \w+ (had|went|\w+ed))\b)",
+        None,
+    ),
     ("BEFORE", r"before(?! long)|prior to", None),
     # Corrections and denials.
-    ("FIX", r"(no ,? ?)?(wait|sorry|oops|whoops)|i meant?|make (that|it)|(scratch|strike) that|or rather|correction|my (bad|mistake)|"
-            rf"(no|nope)(?= (,|\.|{_NUMBER}|{_DIRECTION}|actually|it)(?!\w))|or was it|(that|it) should be|that's wrong", "strong"),
+    (
+        "FIX",
+        r"(no ,? ?)?(wait|sorry|oops|whoops)|i meant?|make (that|it)|(scratch|strike) that|or rather|"
+        r"correction|my (bad|mistake)|"
+        rf"(no|nope)(?= (,|\.|{_NUMBER}|{_DIRECTION}|actually|it)(?!\w))|or was it|(that|it) should be|"
+        r"that's wrong",
+        "strong",
+    ),
     ("FIX", r"actually|rather(?! than)|well(?= ,)|in fact|really|more like", "weak"),
-    ("NOT", r"not|never|\w+n't|didnt|instead of|rather than|without|neither|nor|avoided|avoiding|(thought|thinking) (about|of)|"
-            r"considered|(almost|nearly)(?= (went|turned|headed|moved)\b)", None),
+    (
+        "NOT",
+        r"not|never|\w+n't|didnt|instead of|rather than|without|neither|nor|avoided|avoiding|(thought|"
+        r"thinking) (about|of)|"
+        r"considered|(almost|nearly)(?= (went|turned|headed|moved)\b)",
+        None,
+    ),
     ("BUT", r"but|instead|so", None),
     ("AND", r"and|plus|&", None),
     ("COMMA", r"[,:()]|-", None),
     ("STOP", r"[.;!?]", None),
     # Directions.
-    ("DIAGONAL", r"(north|south|up|down|top|bottom|upper|lower) (east|west)(ward|wards)?|(top|bottom|upper|lower) (left|right)|"
-                 rf"diagonally ({_DIRECTION})( and)?( to the)? ({_DIRECTION})", _directions),
-    ("DIRECTION", rf"away from the ({_DIRECTION})|(the )?opposite (of|to|direction (of|to|from)) ({_DIRECTION})", lambda text: ((_directions(text)[0] + 2) % 4,)),
-    ("DIRECTION", rf"({_DIRECTION})( ,)? or( maybe| possibly| perhaps)?( to the)? ({_DIRECTION})", _directions),
-    ("WEAK", r"(down|up) (the|a) (road|street|hall|hallway|corridor|aisle|path|lane|line)|climbed|climbs|climbing|climb|rose|rises", (NORTH,)),
+    (
+        "DIAGONAL",
+        r"(north|south|up|down|top|bottom|upper|lower) (east|west)(ward|wards)?|(top|bottom|upper|"
+        r"lower) (left|right)|"
+        rf"diagonally ({_DIRECTION})( and)?( to the)? ({_DIRECTION})",
+        _directions,
+    ),
+    (
+        "DIRECTION",
+        rf"away from the ({_DIRECTION})|(the )?opposite (of|to|direction (of|to|from)) ({_DIRECTION})",
+        lambda text: ((_directions(text)[0] + 2) % 4,),
+    ),
+    (
+        "DIRECTION",
+        rf"({_DIRECTION})( ,)? or( maybe| possibly| perhaps)?( to the)? ({_DIRECTION})",
+        _directions,
+    ),
+    (
+        "WEAK",
+        r"(down|up) (the|a) (road|street|hall|hallway|corridor|aisle|path|lane|line)|climbed|climbs|"
+        r"climbing|climb|rose|rises",
+        (NORTH,),
+    ),
     ("WEAK", r"dropped|drops|dropping|drop|fell|falls|sank|dipped|dove|dived", (SOUTH,)),
     ("DIRECTION", _DIRECTION, _directions),
     ("WEAK", r"sideways|horizontally|across|laterally|to (the|one) side|sidestepped", (EAST, WEST)),
     ("WEAK", r"vertically", (NORTH, SOUTH)),
-    ("BACK", r"(turned|turns|turning|spun) (around|round|back)|(doubled|doubles|doubling|came|went|stepped) back|backtracked|backtracks|"
-             r"reversed|backwards?|the (opposite|other) (way|direction)|a u turn", None),
-    ("SOMEWHERE", r"somewhere|some (other )?(direction|way)|(another|a different|a new|an unknown|one|which|what) (direction|way)|"
-                  r"changed? (direction|course)|inaudible|unintelligible|static|garbled|something", None),
-    ("TURN", r"turned|turns?|turning|faced|faces|facing|veered|pivoted|swung|(took|takes|made|makes|hung) a(?= (sharp |quick )?(left|right)\b)", None),
-    ("ON", r"(kept|keeps|keep|carried|carries|continued|continues|continuing)( on| going)?|(the|that) same (way|direction)|straight on", None),
+    (
+        "BACK",
+        r"(turned|turns|turning|spun) (around|round|back)|(doubled|doubles|doubling|came|went|stepped) back|"
+        r"backtracked|backtracks|"
+        r"reversed|backwards?|the (opposite|other) (way|direction)|a u turn",
+        None,
+    ),
+    (
+        "SOMEWHERE",
+        r"somewhere|some (other )?(direction|way)|(another|a different|a new|an unknown|one|which|"
+        r"what) (direction|way)|"
+        r"changed? (direction|course)|inaudible|unintelligible|static|garbled|something",
+        None,
+    ),
+    (
+        "TURN",
+        r"turned|turns?|turning|faced|faces|facing|veered|pivoted|swung|(took|takes|made|makes|"
+        r"hung) a(?= (sharp |quick )?(left|right)\b)",
+        None,
+    ),
+    (
+        "ON",
+        r"(kept|keeps|keep|carried|carries|continued|continues|continuing)( on| going)?|(the|"
+        r"that) same (way|direction)|straight on",
+        None,
+    ),
     # Counts.
     ("SAME", r"the same (distance|number|amount)|(just )?as (far|many)|an equal (distance|number)", 1),
     ("SAME", r"twice as (far|many)|double that", 2),
-    ("COUNT", rf"between ({_NUMBER}) and ({_NUMBER})|({_NUMBER})( {_UNIT.replace('|', '| ')})?( ,)? (or|to|maybe|or maybe|possibly|perhaps) ({_NUMBER})",
-     lambda text: about(*sorted(_numbers(text)))),
+    (
+        "COUNT",
+        rf"between ({_NUMBER}) and ({_NUMBER})|({_NUMBER})( {_UNIT.replace('|', '| ')})?( ,)? (or|to|maybe|"
+        rf"or maybe|possibly|perhaps) ({_NUMBER})",
+        lambda text: about(*sorted(_numbers(text))),
+    ),
+    (
+        "COUNT",
+        r"one , two( , three( , four( , five)?)?)(?= (steps|squares|times|cells|tiles|blocks))",
+        lambda text: about(*_numbers(text)[-1:] * 2),
+    ),
     ("COUNT", rf"(a|one) ({_UNIT}) or two|once or twice", about(1, 2)),
     ("COUNT", rf"(at least|no (less|fewer) than) ({_NUMBER})", lambda text: about(_numbers(text)[0], 30)),
     ("COUNT", rf"(at most|no more than) ({_NUMBER})", lambda text: about(1, _numbers(text)[0])),
     ("COUNT", rf"more than ({_NUMBER})", lambda text: about(_numbers(text)[0] + 1, 30)),
     ("COUNT", rf"(less|fewer) than ({_NUMBER})", lambda text: about(1, _numbers(text)[0] - 1)),
-    ("COUNT", rf"(about|around|roughly|approximately|maybe|perhaps|probably|like) ({_NUMBER})|({_NUMBER}) (ish|or so)", _roughly),
+    (
+        "COUNT",
+        rf"(about|around|roughly|approximately|maybe|perhaps|probably|like) ({_NUMBER})|"
+        rf"({_NUMBER}) (ish|or so)",
+        _roughly,
+    ),
     ("COUNT", rf"({_NUMBER})( times)?", lambda text: about(*_numbers(text) * 2)),
-    ("COUNT", rf"twice|a pair|(to|too)(?= (steps|squares|cells|tiles|spaces|blocks|times)\b)", about(2, 2)),
-    ("COUNT", r"thrice|a trio|tree(?= (steps|squares|cells|tiles|spaces|blocks|times|left|right|up|down)\b)", about(3, 3)),
+    ("COUNT", r"twice|a pair|(to|too)(?= (steps|squares|cells|tiles|spaces|blocks|times)\b)", about(2, 2)),
+    (
+        "COUNT",
+        r"thrice|a trio|tree(?= (steps|squares|cells|tiles|spaces|blocks|times|left|right|up|down)\b)",
+        about(3, 3),
+    ),
     ("COUNT", r"(for|fore)(?= (steps|squares|cells|tiles|spaces|blocks|times)\b)", about(4, 4)),
     ("COUNT", r"half a dozen", about(6, 6)),
     ("COUNT", r"(a )?couple", Count({2: 1.0, 3: 0.15}, "a couple")),
-    ("COUNT", r"quite a (few|bit|way|ways)|a (long|good|fair) (way|ways|distance|stretch|bit|while)|all the way|many|a lot|lots|"
-              r"as far as (it|he|she|they) could", Count({2: 0.2} | about(3, 30).fit, "far")),
+    (
+        "COUNT",
+        r"quite a (few|bit|way|ways)|a (long|good|fair) (way|ways|distance|stretch|bit|while)|all the way|"
+        r"many|a lot|lots|"
+        r"as far as (it|he|she|they) could",
+        Count({2: 0.2} | about(3, 30).fit, "far"),
+    ),
     ("COUNT", r"(a )?few|several|a handful|a bunch", Count({2: 0.5, 3: 1.0, 4: 0.8, 5: 0.4}, "a few")),
-    ("SLIGHTLY", r"a (little |tiny |wee )?(bit|tad|touch|smidge)|a little|slightly|a short (way|distance)|briefly|nudged", Count({1: 1.0, 2: 0.6, 3: 0.2}, "a little")),
-    ("COUNT", rf"once|(a )?single|a( (little|small|quick|tiny|short|lone|final|last|further))? ({_UNIT.replace('s?', '')})", about(1, 1)),
+    (
+        "SLIGHTLY",
+        r"a (little |tiny |wee )?(bit|tad|touch|smidge)|a little|slightly|a short (way|distance)|"
+        r"briefly|nudged",
+        Count({1: 1.0, 2: 0.6, 3: 0.2}, "a little"),
+    ),
+    (
+        "COUNT",
+        r"once|(a )?single|a( (little|small|quick|tiny|short|lone|final|last|"
+        rf"further))? ({_UNIT.replace('s?', '')})",
+        about(1, 1),
+    ),
     ("ANOTHER", rf"another( ({_UNIT}))?", None),
     ("MORE", r"more|again|further|farther|extra|additional", None),
     ("EACH", r"each( way| direction)?|apiece", None),
-    ("ARRIVED", r"(was|is) (done|finished|there)|arrived|arrives|arriving|got there|(reached|reaches|reaching) (the|its|his|her|their) (goal|destination|target)", None),
-]  # fmt: skip
+    (
+        "ARRIVED",
+        r"(was|is) (done|finished|there)|arrived|arrives|arriving|got there|(reached|reaches|reaching) (the|"
+        r"its|his|her|their) (goal|destination|target)",
+        None,
+    ),
+]
 
 _RULES = [(kind, re.compile(f"(?:{pattern})(?= |$)"), value) for kind, pattern, value in _ENTRIES]
 _KNOWN = frozenset(word for _, pattern, _ in _ENTRIES for word in re.findall("[a-z]+", pattern))
 _CORRECTABLE = frozenset(
-    [*(word for pair in DIRECTION_WORDS for word in pair), *list(NUMBER_WORDS)[1:10]]
-    + [
+    [
+        *(word for pair in DIRECTION_WORDS for word in pair),
+        *list(NUMBER_WORDS)[1:10],
         "upward",
         "upwards",
         "downward",
@@ -254,12 +437,18 @@ def _expects_a_word(tags: list[Tag]) -> bool:
         if earlier.kind in ("COMMA", "STOP", "AND", "THEN", "BUT"):
             break
         kinds.append(earlier.kind)
+    return (bool(kinds) and not {"COUNT", "DIRECTION"} <= set(kinds) and kinds[0] != "DIRECTION") or (
+        kinds[:1] == ["DIRECTION"] and "COUNT" not in kinds
+    )
+
+
+def counts_something_else(following: Tag) -> bool:
+    """Whether the word after a number is a plural that is no unit of distance: "two crumbs"."""
+    units = [*_UNIT.replace("?", "").split("|"), "times", "towards"]
     return (
-        bool(kinds)
-        and not {"COUNT", "DIRECTION"} <= set(kinds)
-        and kinds[0] != "DIRECTION"
-        or kinds[:1] == ["DIRECTION"]
-        and "COUNT" not in kinds
+        following.kind == "WORD"
+        and following.text.endswith("s")
+        and correct(following.text, units) not in units
     )
 
 

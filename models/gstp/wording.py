@@ -20,11 +20,11 @@ DIRECTION_WORDS = (("north", "up"), ("east", "right"), ("south", "down"), ("west
 
 
 class Phrase(NamedTuple):
-    """Evidence about one run. Its likelihood is `direction[last direction, direction] * count[count - 1]`."""
+    """One run's likelihood is `direction[last direction, direction] * length[count - 1]`."""
 
     text: str
     direction: np.ndarray
-    count: np.ndarray
+    length: np.ndarray
 
 
 class Reading(NamedTuple):

@@ -31,9 +31,10 @@ class _Request(NamedTuple):
 class LanguageModel:
     """A causal or seq2seq model of transformers, by hub name or folder.
 
-    `device_map` and `dtype` go to `from_pretrained`; both default to "auto" where there is an accelerator, and
-    `dtype` to float32 elsewhere. The latest `cache_size` scores stay in memory. All are kept on disk if
-    `cache_dir`, or else the variable HEARSAY_LM_CACHE, names a folder. A temperature divides every token's logits.
+    `device_map` and `dtype` go to `from_pretrained`; both default to "auto" where there is an accelerator,
+    and `dtype` to float32 elsewhere. The latest `cache_size` scores stay in memory. All are kept on disk if
+    `cache_dir`, or else the variable HEARSAY_LM_CACHE, names a folder. A temperature divides every token's
+    logits.
     """
 
     def __init__(
@@ -50,7 +51,8 @@ class LanguageModel:
             from ppl.lm import loading, network
         except ImportError as error:
             raise InputError(
-                f"language models need the `lm` extra ({error.name} is missing): pip install 'hearsay-ppl[lm]'"
+                f"language models need the `lm` extra ({error.name} is missing): pip install "
+                "'hearsay-ppl[lm]'"
             ) from None
         self.name = str(name)
         model, tokenizer, identity = loading.load(self.name, revision, device_map, dtype)
@@ -75,7 +77,7 @@ class LanguageModel:
         *,
         complete: bool = False,
     ) -> np.ndarray:
-        """log P(continuation | prompt), with lists broadcast as in NumPy. If `complete`, the text ends there."""
+        """log P(continuation | prompt), broadcast as in NumPy. If `complete`, the text ends there."""
         pairs = np.broadcast(np.array(prompts, object), np.array(continuations, object))
         rows = [(prompt, text, temperature, complete, None, None) for prompt, text in pairs]
         return self._score_texts(rows).reshape(pairs.shape)
@@ -125,13 +127,17 @@ class LanguageModel:
         max_tokens: int | None = None,
         stop: str | None = None,
         complete: bool = True,
+        indexing: Sequence[str] | None = None,
     ) -> "Distribution":
         """A site whose value is a text, which ends as in `sample`; at `max_tokens` it ends with certainty.
 
         `prompt` may be a function, which gets the `values` as NumPy arrays, also in compiled code. With
-        `complete=False` the site only observes how the text begins. Compiled code can observe text, not draw it.
+        `complete=False` the site only observes how the text begins. Compiled code can observe text, not draw
+        it. With `indexing`, what is observed is an index into those texts: it can be an array in a `Scan`,
+        and another text needs no new compilation.
         """
-        return self._sites.text(prompt, values, (temperature, complete, max_tokens, stop))
+        texts = None if indexing is None else tuple(indexing)
+        return self._sites.text(prompt, values, (temperature, texts, complete, max_tokens, stop))
 
     def choice(
         self,

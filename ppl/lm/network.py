@@ -1,10 +1,9 @@
 """Batched forward passes that compute shared prefixes once, and logits only where they are needed."""
 
 import inspect
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ Query = tuple[Ids, Ids, int]  # a prompt, the tokens after it, and how many of t
 
 _BATCH_TOKENS = 4096
 _BATCH_LOGITS = 256
-_WORTH_SHARING = 24  # tokens saved, below which another pass costs more than it gains
+_WORTH_SHARING = 48  # tokens saved, below which another pass costs more than it gains
 
 
 class Network:
@@ -63,7 +62,7 @@ class Network:
         if not self._shares_prefixes:
             return self._finish(rows, [], 0)
         prefix, (known, past) = _shared_prefix(rows), self._latest
-        depth = len(os.path.commonprefix([prefix, known]))  # type: ignore[type-var]
+        depth = len(_common([prefix, known]))
         past = [(k[..., :depth, :], v[..., :depth, :]) for k, v in past] if depth else []
         if len(prefix) - depth > 1 and len(prefix) * len(rows) >= _WORTH_SHARING:
             past, depth = self._extend(past, prefix[depth:]), len(prefix)
@@ -76,7 +75,7 @@ class Network:
         pending = [(rows, depth)]
         while pending:
             members, at = pending.pop()
-            for _, branch in groupby(members, key=lambda row: row[1][at : at + 1]):  # noqa: B023
+            for _, branch in groupby(members, key=lambda row: row[1][at : at + 1]):
                 group = list(branch)
                 prefix = _shared_prefix(group)
                 if len(group) == 1 or len(prefix) <= at:
@@ -125,7 +124,7 @@ class Network:
 
     @torch.inference_mode()
     def _forward(self, rows: list[int], places: list[int], **arguments: Any) -> Any:
-        """Run the model, with its output layer (half the work, in a small one) applied only at some places."""
+        """Run the model, with its output layer (half a small model's work) only at some places."""
         head = self.model.get_output_embeddings()
         with head.register_forward_pre_hook(lambda _, inputs: (inputs[0][rows, places][None],)):
             output = self.model(**arguments)
@@ -140,7 +139,7 @@ class Network:
 
     @cached_property
     def _shares_prefixes(self) -> bool:
-        """Whether a stored prefix gives the same logits as a full pass. Recurrent models have no such store."""
+        """Whether a stored prefix gives the logits of a full pass. Recurrent models have no such store."""
         row: Query = ((), tuple(range(10, 16)), 1)
         ((_, whole),) = self._finish([row], [], 0)
         try:
@@ -182,7 +181,12 @@ def log_probabilities(logits: torch.Tensor, temperature: float) -> np.ndarray:
 
 def _shared_prefix(rows: list[Query]) -> Ids:
     """The tokens that the rows share before any position that is to be read."""
-    return tuple(os.path.commonprefix([tokens[: len(tokens) - count] for _, tokens, count in rows]))  # type: ignore[type-var]
+    return _common([tokens[: len(tokens) - count] for _, tokens, count in rows])
+
+
+def _common(rows: list[Ids]) -> Ids:
+    pairs = zip(min(rows), max(rows), strict=False)
+    return tuple(token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _cache(past: Past, copies: int) -> DynamicCache:

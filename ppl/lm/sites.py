@@ -26,7 +26,7 @@ class _Constant:
 
 
 def _pack(prompt: Prompt | Callable[..., Prompt], values: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A prompt as an argument of a host: as text if it is known now, and else as a function and its inputs."""
+    """A prompt as a host's argument: text if it is known now, or else a function and its inputs."""
     if callable(prompt) and traced(*jax.tree.leaves(values)):
         return _Constant(prompt), values
     if not callable(prompt) and values:
@@ -78,10 +78,15 @@ class Sites:
         return Categorical(logits=self.tokens(_pack(prompt, values), after, temperature))
 
     def _score_texts(
-        self, texts: list[str], packed: Any, temperatures: np.ndarray, ending: _Constant
+        self, texts: Any, packed: Any, temperatures: np.ndarray, ending: _Constant
     ) -> np.ndarray:
+        known, *settings = ending.value
+        if known is not None:
+            if not all(index in range(len(known)) for index in texts):
+                raise InputError(f"the site observes an index into {len(known)} texts, not {texts[0]!r}")
+            texts = [known[int(index)] for index in texts]
         rows = zip(_unpack(packed, len(texts)), texts, temperatures.tolist(), strict=True)
-        return self.model._score_texts([(*row, *ending.value) for row in rows])
+        return self.model._score_texts([(*row, *settings) for row in rows])
 
     def _score_answers(self, packed: Any, temperatures: np.ndarray, answers: _Constant) -> np.ndarray:
         prompts = np.array(_unpack(packed, len(temperatures)), object)
@@ -112,13 +117,15 @@ class _Text(Distribution):
         return self.sites.texts.given(self.packed, self.temperature, _Constant(self.ending)).log_prob(value)
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
-        complete, max_tokens, stop = self.ending
+        known, complete, max_tokens, stop = self.ending
         if staging() or traced(key):
             raise InputError(
                 'compiled code cannot draw a text: observe it, use `token`, or pass mode="eager"'
             )
-        if sample_shape or not complete or max_tokens is None:
-            raise InputError("a text is drawn one at a time, and needs max_tokens and complete=True")
+        if sample_shape or known or not complete or max_tokens is None:
+            raise InputError(
+                "a text is drawn one at a time, and needs max_tokens, complete=True and no indexing"
+            )
 
         def draw(rng: np.random.Generator) -> str:
             (prompt,) = _unpack(([self.packed[0]],), 1)

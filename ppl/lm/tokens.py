@@ -12,7 +12,7 @@ Ids = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Chat:
-    """A prompt in the model's chat template, or plain paragraphs if it has none. `reply` begins the answer."""
+    """A prompt in the model's chat template, or else as paragraphs. `reply` begins the answer."""
 
     user: str
     system: str = ""
@@ -84,7 +84,7 @@ class Tokens:
         """The ids of a prompt and of what follows. The prompt's do not depend on the continuation."""
         ids, tail, spaces = self._prompt(prompt)
         text = spaces + continuation if continuation else ""
-        # Some tokenizers add a space to the start of a text, so encode it after something if that is possible.
+        # Some tokenizers add a space to the start of a text, so encode it after something if possible.
         for lead in () if self.seq2seq or not tail else (tail, "\n"):
             before, together = self._encode(lead), self._encode(lead + text)
             if together[: len(before)] == before:

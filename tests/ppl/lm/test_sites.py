@@ -4,9 +4,9 @@ import numpy as np
 import numpyro.distributions as dist
 import pytest
 
-from ppl import gen, sample
+from ppl import Scan, gen, sample
 from ppl.errors import InputError
-from ppl.inference import importance, kernel, mh, smc_step
+from ppl.inference import importance, kernel, mh, particle_filter, smc_step
 from ppl.lm import Chat
 
 KEY = jax.random.key(0)
@@ -59,6 +59,20 @@ def test_compiled_smc_with_moves_reaches_the_exact_posterior(lm):
     )
 
 
+def test_a_filter_observes_a_series_of_texts_by_index(lm):
+    texts = [" cows", " ships and sailors"]
+
+    @gen
+    def day(carry, _):
+        place = sample("place", dist.Categorical(jnp.ones(3) / 3))
+        sample("said", lm.text(prompt, place, complete=False, indexing=texts))
+        return carry, None
+
+    result = particle_filter(KEY, Scan(day, length=3), (0.0,), {"said": jnp.array([1, 0, 1])}, 3000)
+    each = np.log(np.exp(lm.score([[prompt(place)] for place in range(3)], texts)).mean(0))
+    assert result.log_evidence == pytest.approx(each[[1, 0, 1]].sum(), abs=0.15)
+
+
 def test_tokens_are_drawn_in_compiled_code(lm):
     @gen
     def model():
@@ -73,7 +87,7 @@ def test_tokens_are_drawn_in_compiled_code(lm):
 
 
 def test_a_length_cap_is_a_forced_stop(lm):
-    """Texts of at most one token: the empty one, and each token that is not a stop, with no factor for ending."""
+    """The texts are the empty one and each token that is not a stop, with no factor for ending."""
 
     @gen
     def model():

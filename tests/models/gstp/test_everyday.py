@@ -1,0 +1,60 @@
+import contextlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ppl.errors import InputError
+from ppl.models.gstp import infer_goal
+from ppl.models.gstp.vocabulary import _KNOWN
+
+BATCH = [line.split("\t") for line in Path(__file__).with_name("everyday.tsv").read_text().splitlines()[1:]]
+
+
+def test_the_everyday_batch():
+    assert [
+        text for text, goal in BATCH if infer_goal(text, finished=True).posterior[int(goal) - 1] <= 0.5
+    ] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "phrases"),
+    [
+        ("left 2 down 3", "west, 2; south, 3"),
+        ("2 left 3 down", "west, 2; south, 3"),
+        ("The agent went left twice.", "west, 2"),
+        ("The agent went 1 top.", "went 1 top"),
+        ("It went 1 toward the top of the map", "north, 1"),
+        ("Before going two left, it went one up", "north, 1; west, 2"),
+        ("It went two left before going one up", "west, 2; north, 1"),
+        ("It went two left after going one up", "north, 1; west, 2"),
+        ("After going two left, it went one up", "west, 2; north, 1"),
+        ("It went two left, no wait, three, and one up", "west, 3; north, 1"),
+        ("It didn't go up. It ended up going rigth two, then one more", "east, 2 + 1"),
+        ("It sat down for two minutes, looked left, and right after that went north", "north, any distance"),
+        ("It went 1 right after going 2 down", "south, 2; east, 1"),
+    ],
+)
+def test_what_is_understood(text, phrases):
+    assert "; ".join(infer_goal(text).phrases) == phrases
+
+
+def test_what_is_missing_is_summed_over():
+    tied = infer_goal("three steps somewhere, then three left", finished=True).posterior
+    assert tied[[0, 2]] == pytest.approx([0.5, 0.5], abs=0.02)
+    assert infer_goal("What a lovely day").posterior == pytest.approx([0.25] * 4)
+
+
+@settings(max_examples=300)
+@given(
+    st.text(max_size=60)
+    | st.lists(st.sampled_from([*sorted(_KNOWN), *["left", "up", "2", "0", "99", ",", "."] * 25])).map(
+        " ".join
+    )
+)
+def test_any_text_gives_a_distribution_or_a_clear_error(text):
+    with contextlib.suppress(InputError):
+        posterior = infer_goal(text).posterior
+        assert np.all(posterior >= 0) and posterior.sum() == pytest.approx(1)
