@@ -1,6 +1,6 @@
 """A 100-particle filter with a language-model likelihood, against scoring row by row with transformers.
 
-python benchmarks/language_model.py [MODEL]
+python -m benchmarks.language_model [MODEL]
 """
 
 import sys

@@ -78,6 +78,8 @@ def _stimuli(rows: list[_Row], id_column: str, text_column: str, counts: list[np
             raise InputError(
                 f"{row.where}: stimulus {name!r} {'appears twice' if name in found else 'has no ratings'}"
             )
+        if not row.cells[text_column]:
+            raise InputError(f"{row.where}: stimulus {name!r} has no text; remove any row of totals")
         concepts = frozenset(concept for concept, columns in _CONCEPTS.items() if any(map(row.flag, columns)))
         text = " ".join(row.cells[text_column].split())
         found[name] = Stimulus(name, text, row.cells.get("complexity", "").lower(), concepts, count)

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 
-from ppl import Partial, Trace
+from ppl import Partial, Trace, gen, sample
 from ppl.errors import InputError
 from ppl.inference import (
     DeadPopulationWarning,
@@ -16,6 +17,7 @@ from ppl.inference import (
     importance,
     kernel,
     mh,
+    proposal_mh,
     rejection,
     repeat,
     smc_step,
@@ -30,7 +32,7 @@ from ppl.models.blockworld.story import bump, described_scene, encode
 _PARTICLES = 4096  # also the batch of rejection, so that the two share compiled code
 _MOST_TRIES = 20_000_000  # about what it costs to compile and run SMC
 _PILOT = 10
-_SWEEPS, _REDRAWS = 12, 6
+_SWEEPS, _REDRAWS = 16, 4
 _STRICTNESS = (0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25)
 _BUMPS_AT_ONCE = 64
 _MOST_BUMPS = 8  # for each run that is asked for
@@ -116,7 +118,8 @@ def _by_rejection(key: Any, code: np.ndarray, count: int) -> Population | None:
 def _by_smc(key: Any, code: np.ndarray) -> Population:
     """SMC through ever stricter versions of the conditions, which ends at the conditions themselves."""
     redraws = repeat(kernel(_redraw_some, described_scene), _REDRAWS)
-    moves = repeat(cycle(kernel(_shuffle, described_scene), redraws), _SWEEPS)
+    resize = kernel(proposal_mh, described_scene, _one_more_or_fewer)
+    moves = repeat(cycle(kernel(_shuffle, described_scene), resize, redraws), _SWEEPS)
     first, last, *keys = jax.random.split(key, len(_STRICTNESS) + 2)
     population = importance(first, described_scene, (code, 0.0), None, _PARTICLES)
 
@@ -129,6 +132,12 @@ def _by_smc(key: Any, code: np.ndarray) -> Population:
             break
     with warnings.catch_warnings(action="ignore", category=DeadPopulationWarning):
         return step(last, np.inf)
+
+
+@gen
+def _one_more_or_fewer(trace: Trace) -> None:
+    beside = abs(jnp.arange(MAX_COLUMNS) - trace["scene/extra_columns"]) == 1
+    sample("scene/extra_columns", dist.Categorical(beside / beside.sum()))
 
 
 def _shuffle(key: Any, model: Any, trace: Trace) -> tuple[Trace, Any]:
@@ -146,8 +155,8 @@ def _shuffle(key: Any, model: Any, trace: Trace) -> tuple[Trace, Any]:
 def _redraw_some(key: Any, model: Any, trace: Trace) -> tuple[Trace, Any]:
     """MH on a random handful of choices. The pick ignores the trace, so the move is reversible."""
     pick_key, move_key = jax.random.split(key)
-    picks = jax.random.uniform(pick_key, (4, MAX_COLUMNS))
+    picks = jax.random.uniform(pick_key, (3, MAX_COLUMNS))
     selection = {
         f"scene/columns/{name}": picks[i] < 0.1 for i, name in enumerate(("height", "yellow", "free_slot"))
     }
-    return mh(move_key, model, trace, selection | {"scene/extra_columns": picks[3, 0] < 0.25})
+    return mh(move_key, model, trace, selection)
