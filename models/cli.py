@@ -8,6 +8,7 @@ from ppl.errors import InputError
 from ppl.models.blockworld.cli import blocks, blocks_eval
 from ppl.models.gstp.cli import goal, walk
 from ppl.models.kernel_cli import kernels
+from ppl.models.vgdl import commands as vgdl
 
 app = typer.Typer(
     help="Probabilistic programs that learn from what they see and from what they are told.",
@@ -18,7 +19,8 @@ app = typer.Typer(
 bench = typer.Typer(help="Measure speed against a baseline in the same run.", no_args_is_help=True)
 app.add_typer(bench, name="bench")
 bench.command()(kernels)
-for command in (goal, walk, blocks, blocks_eval):
+bench.command("engine")(vgdl.bench_engine)
+for command in (vgdl.learn, vgdl.infer, vgdl.games, goal, walk, blocks, blocks_eval):
     app.command()(command)
 
 

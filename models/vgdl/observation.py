@@ -1,6 +1,6 @@
 """The boundary between a game and a player: an `Observation` is all that crosses it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,6 +27,12 @@ class Observation:
     @property
     def over(self) -> bool:
         return self.won or self.lost or self.cut_off
+
+    def sharing(self, earlier: "Observation") -> "Observation":
+        """The same, holding the earlier frame's arrays where they are equal, so that an episode stays small."""
+        same = [name for name in ("ids", "x", "y") if np.array_equal(getattr(self, name), getattr(earlier, name))]
+        same += ["colors"] * (self.colors == earlier.colors)
+        return replace(self, **{name: getattr(earlier, name) for name in same})
 
 
 @dataclass

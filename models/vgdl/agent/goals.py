@@ -21,6 +21,7 @@ class Goal:
     spare: int = 0  # but for this many sprites
     touch: tuple[int, ...] = ()  # kinds to head for
     shoot: tuple[int, ...] = ()
+    shove: tuple[int, ...] = ()  # kinds to walk into where there is room behind them
     frees: tuple[int, ...] = ()  # head only for what is next to these kinds
 
 
@@ -108,21 +109,26 @@ class Agenda:
 
     def touch(self, kind: int, why: str = "explore") -> Goal:
         name = self.knowledge.game.types[kind].color.lower()
-        return Goal(f"{why}: touch {name}", ((self.roles.avatar, kind),), touch=(kind,))
+        still = () if self.roles.lively[kind] else (kind,)
+        return Goal(f"{why}: touch {name}", ((self.roles.avatar, kind),), touch=(kind,), shove=still)
 
     def touches(self, among: np.ndarray, lively: bool = False) -> Iterator[Goal]:
         roles = self.roles
         flags = self.knowledge.untested[roles.avatar] & self.present & among & (roles.lively == lively)
         value = self.value(roles.avatar)
+        for kind in _kinds(self.knowledge.unshoved & self.present & among & ~roles.lively):
+            yield Goal(f"explore: push {self.knowledge.game.types[kind].color.lower()}", shove=(kind,))
         yield from (self.touch(kind) for kind in sorted(_kinds(flags), key=lambda kind: -value[kind]))
 
     def pushes(self, among: np.ndarray) -> Iterator[Goal]:
+        """A box pushed into a corner is lost, so those that the win needs are risked last."""
         roles, counts = self.roles, self.board.counts
         pairs = self.knowledge.untested & (roles.pushable & self.present)[:, None]
         pairs &= self.present & among & ~roles.moves & ~np.diag(counts < 2)
-        if pairs.any():
-            text = f"explore: push {self.names(pairs.any(1))} into {self.names(pairs.any(0))}"
-            yield Goal(text, tuple(map(tuple, np.argwhere(pairs).tolist())))
+        risk = 1 * (roles.must_go | roles.protected)[:, None] + 2 * roles.pushable + 2 * np.eye(len(counts), dtype=int)
+        for group in (pairs & (risk == level) for level in np.unique(risk[pairs])):
+            text = f"explore: push {self.names(group.any(1))} into {self.names(group.any(0))}"
+            yield Goal(text, tuple(map(tuple, np.argwhere(group).tolist())))
 
     def retests(self) -> Iterator[Goal]:
         """What killed, or took a resource, may do otherwise with other things in hand."""

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..syntax.game import Effect, Game
-from ..theory import beliefs
+from ..theory.beliefs import doubts_of
 from ..theory.learner import Learner
-from ..theory.space import Field
 from ..theory.tracker import Tracker
 from .roles import Roles, roles_of
 
@@ -23,6 +22,7 @@ class Knowledge:
     untested: np.ndarray  # [kind, kind]: never tried, and with no rule in the best theory
     untested_as_held: np.ndarray  # by kind: never touched with the resources held now
     untested_bare: np.ndarray  # by kind: takes a resource, and was never touched without one
+    unshoved: np.ndarray  # by kind: has blocked the way, but never with room behind it
     win_odds: np.ndarray  # by kind: that it must be gone to win
     may_shoot: bool  # the shoot key has not had a fair trial
 
@@ -36,7 +36,7 @@ def certainty(game: Game, tracker: Tracker) -> Knowledge:
     """An oracle's knowledge."""
     roles, pairs = _roles(game, tracker), np.zeros((len(game.types),) * 2)
     no = np.zeros(len(game.types), bool)
-    return Knowledge(game, roles, pairs, pairs + np.inf, pairs > 0, no, no, roles.must_go * 1.0, False)
+    return Knowledge(game, roles, pairs, pairs + np.inf, pairs > 0, no, no, no, roles.must_go * 1.0, False)
 
 
 def knowledge_of(learner: Learner) -> Knowledge:
@@ -49,15 +49,16 @@ def knowledge_of(learner: Learner) -> Knowledge:
     as_held, bare = (
         np.array([(kind, held) not in tallies.touched_holding for kind in kinds]) for held in (holding, ())
     )
-    summary = beliefs.summarise(learner)
+    doubts = doubts_of(learner)
     return Knowledge(
         game,
         roles,
-        np.pad(summary.disagreement, (0, 1))[pairs],
+        np.pad(doubts.disagreement, (0, 1))[pairs],
         tests,
         untested=(tests == 0) & ~roles.interacts & (kinds < known),
         untested_as_held=as_held,
         untested_bare=bare & roles.has[Effect.removeResource, :, roles.avatar] & ~roles.lethal,
-        win_odds=np.append(summary.ending_odds[Field.WIN], 0)[kinds],
+        unshoved=~np.append(tallies.shoved[:known], True)[kinds] & roles.blocks[roles.avatar],
+        win_odds=np.append(doubts.win_odds, 0)[kinds],
         may_shoot=roles.shot is None and not tracker.fair_shots,
     )

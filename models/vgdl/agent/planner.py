@@ -10,13 +10,14 @@ from .aiming import Outlook, Waypoint
 from .board import Board
 from .goals import IDLE, Agenda, Goal
 from .knowledge import Knowledge
-from .routes import find_route
+from .routes import find_route, find_shove
 from .tactics import Simulator, Tactician
 
 # Expansions in one search. A win in a still world is worth thinking about; all else is tried again later.
 WIN_BUDGET, BUDGET = 12_000, 1_500
 MAX_EFFORT = 250  # frames spent on one experiment in one episode, before others get their turn
 MAX_WAIT = 300  # frames without a safe way to the goal, before a dangerous one will do
+ALLY_WAIT = 100  # frames to give an ally for clearing each obstacle
 
 
 def available_keys(knowledge: Knowledge) -> list[Action]:
@@ -40,7 +41,7 @@ class Planner:
         self._expected: tuple[int, int] | None = None
         self._failures: set[Hashable] = set()
         self._effort: Counter[Goal] = Counter()
-        self._last_progress = 0
+        self._last_safe_way, self._freed_at, self._stills = 0, -ALLY_WAIT, 0
 
     def choose(self, knowledge: Knowledge, board: Board) -> Action:
         outlook = Outlook(knowledge, board, self._frames_per_key)
@@ -49,7 +50,7 @@ class Planner:
             self._route = []
         self._basis, self._expected = basis, None
         self.goal, way = self._pick_goal(outlook)
-        self._effort[self.goal] += self._frames_per_key * bool(self.goal.contacts)
+        self._effort[self.goal] += self._frames_per_key * bool(self.goal.contacts or self.goal.shove)
         if outlook.calm and isinstance(way, Waypoint):
             key = self._walk(outlook, way)
         else:
@@ -64,21 +65,32 @@ class Planner:
         if self._route and np.isfinite(outlook.careful_walk.from_start[board.cell_at(*self._route[0].stand)]):
             return self.goal, self._route[0]
         self._route = []
-        waited = board.time - self._last_progress
+        reckless = board.time - self._last_safe_way > MAX_WAIT
         for goal in Agenda(outlook.knowledge, board, restless=self._timeouts > 0):
             if self._effort[goal] > MAX_EFFORT:
                 continue
-            if outlook.calm and self._search(outlook, goal):
+            self._route = find_shove(outlook, goal.shove) if goal.shove else []
+            if self._route or (outlook.calm and self._search(outlook, goal)):
                 return goal, self._route[0]
-            targets = outlook.targets(goal, reckless=waited > MAX_WAIT)
-            if len(targets):
-                self._last_progress = self._last_progress if waited > MAX_WAIT else board.time
+            if len(targets := outlook.targets(goal, reckless)):
+                if not reckless:
+                    self._last_safe_way = board.time
+                self._freed_at = board.time if goal.frees else self._freed_at
                 return goal, targets
-            if goal.frees and waited <= MAX_WAIT // 2:  # an ally is loose, so leave the work to it
+            if goal.frees and self._ally_at_work(outlook):
                 break
             if not outlook.calm and not len(outlook.targets(goal, reckless=True)) and self._search(outlook, goal):
                 return goal, self._route[0]
         return IDLE, outlook.resting_place()
+
+    def _ally_at_work(self, outlook: Outlook) -> bool:
+        """Whether one was set free just now, or has been clearing things since."""
+        board, stills = outlook.board, int(outlook.board.counts[outlook.stills].sum())
+        at_work = board.time - self._freed_at < ALLY_WAIT
+        if at_work and stills < self._stills:
+            self._freed_at = board.time
+        self._stills = stills
+        return at_work
 
     def _search(self, outlook: Outlook, goal: Goal) -> bool:
         board = outlook.board

@@ -60,7 +60,8 @@ class Objective(NamedTuple):
 
 class Plans(NamedTuple):
     count: Any
-    frames: Any
+    frames: Any  # a rollout stops after this many frames, or this many keys
+    num_keys: Any
     frames_per_key: Any
     keys: Any
     future: Any  # the seed of the game's dice
@@ -111,7 +112,7 @@ class _Player(Chance):
             now = memory.choose(status == PLAYING, self.potential, before)
             ending = jnp.where(status == WON, weights.win, jnp.where(status == LOST, weights.loss, 0))
             value += discount * (jnp.where(number == 0, 0, now - before) + ending)
-            goes_on = (status == PLAYING) & (world.time.value < end) & (number < MAX_KEYS)
+            goes_on = (status == PLAYING) & (world.time.value < end) & (number < plans.num_keys)
             fading = memory.choose(goes_on, lambda: self.press_key(plan, number), 1.0)
             return jnp.where(goes_on, number + 1, -1), value, now, discount * jnp.where(number == 0, 1, fading)
 

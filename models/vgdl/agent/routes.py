@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..engine.points import unpack
-from ..syntax.game import CELL, Effect
+from ..syntax.game import CELL, VECTORS, Action, Class, Effect
 from ..theory.tracker import mask_of
 from .aiming import Outlook, Waypoint
 from .goals import Goal
@@ -29,6 +29,33 @@ def _wanted_contacts(roles: Roles, goal: Goal) -> list[tuple[int, int, int]]:
     return [(*pair, cost) for pair, cost in wanted.items()][:MAX_WANTED]
 
 
+def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
+    """The nearest place from which to walk into one of these kinds with an empty cell behind it."""
+    board = outlook.board
+    occupied = board.covered(outlook.stills[board.kind])
+    sprites = np.flatnonzero(np.isin(board.kind, kinds) & (board.x % CELL == 0) & (board.y % CELL == 0))
+    player = outlook.knowledge.game.types[outlook.roles.avatar]
+    options = []
+    for key in (Action.LEFT, Action.RIGHT) if player.cls == Class.FlakAvatar else range(Action.UP, Action.SHOOT):
+        dx, dy = CELL * np.array(VECTORS[key - Action.UP])
+        x, y = board.x[sprites], board.y[sprites]
+        distance = outlook.careful_walk.from_start[board.cell_at(x - dx, y - dy)]
+        # Off the board, a cell clamps to the sprite's own, which is occupied.
+        free = ~occupied[board.cell_at(x + dx, y + dy)] & ~occupied[board.cell_at(x - dx, y - dy)]
+        options += [(distance[i], key, x[i] - dx, y[i] - dy) for i in np.flatnonzero(free & np.isfinite(distance))]
+    if not options or not _strides(outlook):
+        return []
+    _, key, *stand = map(int, min(options))
+    return [Waypoint((stand[0], stand[1]), key, (stand[0], stand[1]))]
+
+
+def _strides(outlook: Outlook) -> bool:
+    """Whether each key press takes the avatar from one cell to the next."""
+    player = outlook.knowledge.game.types[outlook.roles.avatar]
+    on_grid = not any(coordinate % CELL for coordinate in outlook.board.position)
+    return on_grid and player.step == CELL and player.cooldown <= outlook.frames_per_key
+
+
 def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Waypoint]:
     """The key presses that matter, in order, or none if the search finds no way."""
     board, roles, knowledge = outlook.board, outlook.roles, outlook.knowledge
@@ -50,8 +77,6 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
     approachable[touched] = True
     changeable = roles.removes.any(1) | (roles.bounces.any(1) & ~roles.is_player)
     changeable[roles.becomes[roles.becomes >= 0]] = True
-    player = knowledge.game.types[roles.avatar]
-    on_grid = not any(coordinate % CELL for coordinate in board.position)
     program, num_goal_rules = frozen_program(knowledge, goal, kept)
     quest = Quest(
         np.int32(num_goal_rules),
@@ -61,7 +86,7 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
         np.int32(len(wanted)),
         np.array(wanted + [(0, 0, 0)] * (MAX_WANTED - len(wanted)), np.int32),
         homing,
-        np.bool_(on_grid and player.step == CELL and player.cooldown <= outlook.frames_per_key),
+        np.bool_(_strides(outlook)),
         *map(np.int32, (outlook.frames_per_key, budget, seed)),
     )
     length, stands, keys, arrivals = map(np.asarray, search(board.size, program, board.situation(kept), quest))

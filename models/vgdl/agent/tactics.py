@@ -20,7 +20,7 @@ class Simulator:
         self._arguments = board.size, program, board.situation(), objective
 
     def __call__(
-        self, keys: np.ndarray, frames: int, future: Any, whim: Any = 0, pursuit: Any = MAX_TARGETS, noise: Any = 0
+        self, keys: np.ndarray, frames: int, future: Any, whim: Any = 0, pursuit: Any = MAX_TARGETS, noise: Any = 0, num_keys: int = MAX_KEYS
     ) -> tuple[np.ndarray, np.ndarray]:
         """The value of each plan, and its keys with the open ones filled in. Other arguments broadcast."""
         count = len(keys)
@@ -29,9 +29,13 @@ class Simulator:
         settings = [np.zeros(MAX_ROLLOUTS, dtype) for dtype in (np.int32, np.int32, np.int32, np.float32)]
         for column, values in zip(settings, (future, whim, pursuit, noise), strict=True):
             column[:count] = values
-        plans = Plans._make([*map(np.int32, (count, frames, self.frames_per_key)), table, *settings])
+        plans = Plans._make([*map(np.int32, (count, frames, num_keys, self.frames_per_key)), table, *settings])
         values, played = roll_out(*self._arguments, plans)
         return np.asarray(values)[:count], np.asarray(played)[:count]
+
+    def exactly(self, keys: np.ndarray, future: Any) -> np.ndarray:
+        """The value of playing just these keys."""
+        return self(keys, keys.shape[1] * self.frames_per_key, future, num_keys=keys.shape[1])[0]
 
 
 class Tactician:

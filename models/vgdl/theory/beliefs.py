@@ -1,36 +1,106 @@
 """Posterior probabilities of rules, from the particles."""
 
 import functools
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
 from ppl.inference import Population
 
+from ..syntax.game import AVATARS, EDGE, MOVERS, SPAWNERS, Class, Effect, Ending, Game, Rule, SpriteType
+from .english import describe
 from .learner import Learner
-from .space import Field, Part
+from .meaning import game_of_theory
+from .space import Field, Part, Theory
+
+Line = SpriteType | Rule | Ending
+
+
+class Belief(NamedTuple):
+    """A line of the best theory. The probability is of its gist: of a Missile, say, whatever its speed."""
+
+    text: str
+    probability: float
+    line: Line
 
 
 @dataclass(frozen=True)
-class Summary:
-    disagreement: np.ndarray
-    ending_odds: dict[Field, np.ndarray]
+class Beliefs:
+    """What a learner has concluded. Types are named after their colours, in lower case."""
+
+    game: Game  # the best theory
+    statements: tuple[Belief, ...]
+    untested: tuple[str, ...]  # colours that the player has never touched, and has no rule for
+    samples: tuple[tuple[float, Game], ...]  # weighted particles, with no rules for pairs that never came close
 
 
-def summarise(learner: Learner) -> Summary:
-    return _summarise(learner, learner.population)
+def _gist(line: Line) -> Line:
+    if isinstance(line, Ending):
+        return replace(line, types=tuple(sorted(line.types)))
+    if isinstance(line, Rule):
+        mutual = line.effect == Effect.stepBack and line.partner != EDGE
+        actor, partner = sorted((line.actor, line.partner)) if mutual else (line.actor, line.partner)
+        return Rule(actor, partner, line.effect, line.target)
+    if line.cls in (*MOVERS, *SPAWNERS, *AVATARS):
+        return SpriteType(line.name, line.cls, line.color, stype=line.stype, fleeing=line.fleeing)
+    return SpriteType(line.name, Class.Flicker if line.cls == Class.Flicker else Class.Immovable, line.color)
+
+
+def _lines(game: Game) -> list[Line]:
+    return [*game.types, *game.rules, *game.endings]
+
+
+def _particles(population: Population) -> tuple[np.ndarray, Theory]:
+    return np.exp(np.asarray(population.log_weights)), jax.tree.map(np.asarray, population.particles.retval.theory)
+
+
+def beliefs_of(learner: Learner) -> Beliefs:
+    best, tracker = learner.game, learner.tracker
+    assert learner.population is not None
+    weights, theories = _particles(learner.population)
+    samples = tuple(
+        (float(weight), game_of_theory(Theory(*(part[n] for part in theories)), learner.cast, tracker.colors))
+        for n, weight in enumerate(weights / weights.sum())
+    )
+    support: Counter[Line] = Counter()
+    for weight, game in samples:
+        support.update(dict.fromkeys(map(_gist, _lines(game)), weight))  # type: ignore[arg-type]
+    lines = [line for line in _lines(best) if not isinstance(line, SpriteType) or line.color in tracker.colors]
+    names = {sprite.color: sprite.name for sprite in best.types}
+    player = names[tracker.colors[0]]
+    ruled = {name for rule in best.rules if player in (rule.actor, rule.partner) for name in (rule.actor, rule.partner)}
+    untested = [
+        names[color]
+        for kind, color in enumerate(tracker.colors)
+        if not (learner.tallies.tested[0, kind] or tracker.controlled[kind] or tracker.is_shot[kind])
+    ]
+    return Beliefs(
+        best,
+        tuple(Belief(describe(line, best), min(support[_gist(line)], 1.0), line) for line in lines),
+        tuple(name for name in untested if name not in ruled),
+        samples,
+    )
+
+
+class Doubts(NamedTuple):
+    disagreement: np.ndarray  # [colour, colour]: one minus the share of particles with the commonest rule
+    win_odds: np.ndarray  # by colour: that it must be gone to win
+
+
+def doubts_of(learner: Learner) -> Doubts:
+    """The paper's exploration value. For a pair that no particle has a rule for yet, it is the prior's."""
+    assert learner.population is not None
+    return _doubts(learner, learner.population, len(learner.tracker.colors))
 
 
 @functools.lru_cache(maxsize=1)
-def _summarise(learner: Learner, population: Population) -> Summary:
-    known, weights = len(learner.tracker.colors), np.exp(np.asarray(population.log_weights))
-    theory = jax.tree.map(np.asarray, population.particles.retval.theory)
-    effects = theory.rules[:, :known, :known, 0, Part.EFFECT]
-    shares = np.tensordot(weights, effects[..., None] == np.arange(learner.prior.pair.shape[-1]), 1)
-    shares[~learner.cast.met[:known, :known]] = learner.prior.pair[0, Part.EFFECT]
-    disagreement = 1 - shares.max(-1)
-    return Summary(
-        (disagreement + disagreement.T) / 2,
-        {field: weights @ (theory.colors[:, :known, field] > 0) for field in (Field.WIN, Field.LOSS)},
-    )
+def _doubts(learner: Learner, population: Population, known: int) -> Doubts:
+    weights, theories = _particles(population)
+    prior = learner.prior.pair[0, Part.EFFECT]
+    shares = np.tensordot(weights, theories.rules[:, :known, :known, 0, Part.EFFECT, None] == np.arange(len(prior)), 1)
+    shares[~np.asarray(population.shared.args[1].met)[:known, :known]] = prior
+    disagreement = np.maximum(1 - shares.max(-1), 0)
+    return Doubts((disagreement + disagreement.T) / 2, weights @ (theories.colors[:, :known, Field.WIN] > 0))

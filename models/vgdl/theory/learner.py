@@ -141,8 +141,7 @@ class Learner:
         args = jax.device_put((self.prior, cast, self._experience(self._store.clips)))
         guide = jax.device_put(guide_from(self.prior, self.tallies, self.tracker))
         if self.population is None:
-            start = (self.prior, cast, None)
-            self.population = importance(self._key(), game_model, start, {}, settings.particles, mode="sequential")
+            self.population = importance(self._key(), game_model, args, {}, settings.particles, mode="sequential")
         fit = functools.partial(lambda theory: _fit(theory, *args[1:]))
         advance = _weighted_step if settings.weighted else _paper_step
         for step in range(steps + extra):

@@ -75,12 +75,6 @@ class Fit(NamedTuple):
     miscast: Any  # for each colour, whether the tallies contradict its class or numbers
     wrong_endings: Any
 
-    @staticmethod
-    def of_nothing(theory: Theory) -> "Fit":
-        masks = jnp.zeros(memory.MAX_CLIPS, jnp.int32), jnp.zeros(MAX_TYPES, jnp.int32)
-        flags = jnp.zeros(theory.rules[..., 0].size, bool), jnp.zeros(len(theory.colors), bool)
-        return Fit(jnp.float32(0), *masks, *flags, jnp.int32(0))
-
 
 def fit(theory: Theory, cast: Cast, experience: Experience) -> Fit:
     rules = rules_of_theory(theory, cast)

@@ -29,15 +29,13 @@ def _lines(address: str, exists: Any, probabilities: jax.Array) -> jax.Array:
 
 
 @gen
-def game_model(prior: Prior, cast: Cast, experience: Experience | None) -> Hypothesis:
+def game_model(prior: Prior, cast: Cast, experience: Experience) -> Hypothesis:
     """A colour joins the theory when it is first seen, and a pair's rules when the two first come close."""
     theory = Theory(
         colors=_lines("colors", cast.seen, prior.color),
         rules=_lines("rules", cast.met, prior.pair),
         clock=sample("clock", Categorical(prior.clock)),
     )
-    if experience is None:
-        return Hypothesis(theory, Fit.of_nothing(theory))
     play = Play(theory, cast)
     observe("experience", play, experience)
     return Hypothesis(theory, play.fit)

@@ -31,6 +31,7 @@ class Tallies:
         # Hints, which only guide proposals and exploration.
         self.tested = np.zeros((K, K), np.int32)
         self.touched_holding: set[tuple[int, tuple[int, ...]]] = set()  # a kind, and the resources then held
+        self.shoved = np.zeros(K, bool)  # walked into, with room behind it to be pushed
         self.overlapped = np.zeros((K, K), bool)
         self.votes = np.zeros((K, len(Field), WIDTH), np.float32)
         self.effect_votes = np.zeros((K, K + 1, len(Effect)), np.float32)
@@ -77,6 +78,8 @@ class Tallies:
             touching[np.ix_(kinds[behind], kinds[front])] = True
             if not self.effect_votes[kinds[front], :, Effect.bounceForward].any():
                 break
+        if len(event.ahead) == 1 and not event.by_edge[event.ahead[0]].any():
+            self.shoved[kinds[event.ahead[0]]] = True
         touching |= touching.T
         self.tested += touching
         if event.avatar != UNKNOWN:

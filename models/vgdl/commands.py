@@ -1,0 +1,144 @@
+"""The game commands. Each imports what it needs, so that `--help` stays quick."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from .syntax.game import Game
+
+GameName = Annotated[str, typer.Argument(metavar="GAME", help="A bundled game's name, or a game's folder.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Preset = Annotated[str, typer.Option(help="'default', or 'paper' for the paper's inference and planner.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the --out folder.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON, one object to a line.")]
+
+INTERRUPTED = 130
+
+
+def configure_jax(cache: bool = True) -> None:
+    """Settings for a process that only plays games. The library never makes them by itself."""
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # every call is short, and waited for
+    if cache and not jax.config.jax_compilation_cache_dir:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hearsay", "jax")
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+
+
+def open_game(name: str) -> "Game":
+    from .syntax.folder import load_game
+
+    game = load_game(name)
+    for warning in game.warnings:
+        print(f"warning: {ascii(warning)[1:-1] if not warning.isprintable() else warning}", file=sys.stderr)
+    return game
+
+
+def learn(
+    game: GameName,
+    seed: Seed = 0,
+    lives: Annotated[int, typer.Option(help="A life ends with a loss, or at the frame cap.")] = 15,
+    max_frames: Annotated[int, typer.Option(help="The frame cap of one attempt at a level.")] = 3000,
+    frames_per_key: Annotated[int, typer.Option(help="Reaction time: the frames that a key press takes.")] = 4,
+    preset: Preset = "default",
+    oracle: Annotated[bool, typer.Option("--oracle", help="Plan with the true rules.")] = False,
+    out: Annotated[Path | None, typer.Option(help="A folder for episodes, a GIF and the inferred game.")] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Learn a video game by playing it."""
+    loaded = open_game(game)
+    configure_jax()
+    from .run import Run
+    from .views.results import RunFolder, result_as_json
+    from .views.terminal import LiveProgress, result_text
+
+    run = Run(loaded, seed, lives, max_frames, frames_per_key, preset, oracle)
+    folder, interrupted = out and RunFolder(out, overwrite), False
+    with LiveProgress(len(loaded.levels), lives) as display:
+
+        def on_progress(progress: Any) -> None:
+            display.update(progress)
+            if folder:
+                folder.film.add(progress)
+
+        def on_episode(episode: Any) -> None:
+            if folder:
+                folder.add_episode(episode)
+            display.note(episode)
+
+        try:
+            run.play(on_progress, on_episode)
+        except KeyboardInterrupt:
+            interrupted = True
+        result = run.result()
+    if folder:
+        folder.finish(result)
+        print(f"Saved in {out}", file=sys.stderr)
+    print(json.dumps(result_as_json(result)) if as_json else result_text(result))
+    if interrupted:
+        raise typer.Exit(INTERRUPTED)
+
+
+def infer(
+    episodes: Annotated[list[Path], typer.Argument(help="Episode files, as `ppl learn --out` writes them.")],
+    seed: Seed = 0,
+    preset: Preset = "default",
+    out: Annotated[Path | None, typer.Option(help="A folder for the inferred game.")] = None,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+) -> None:
+    """Infer a game's rules from someone else's play."""
+    configure_jax()
+    from . import run
+    from .episodes import load_episode
+    from .syntax.folder import save_game
+    from .syntax.printer import format_game
+    from .views.results import beliefs_as_json, claim_folder
+    from .views.terminal import beliefs_text
+
+    loaded = [load_episode(path) for path in episodes]
+    if out:
+        claim_folder(out, ("inferred*.txt",), overwrite)
+    beliefs = run.infer(loaded, seed=seed, preset=preset)
+    if out:
+        save_game(beliefs.game, out)
+    record = {"theory": format_game(beliefs.game), "beliefs": beliefs_as_json(beliefs)}
+    print(json.dumps(record) if as_json else beliefs_text(beliefs))
+
+
+def games() -> None:
+    """List the bundled games."""
+    from .syntax.folder import bundled_games
+
+    print("\n".join(bundled_games()))
+
+
+def bench_engine(
+    games: Annotated[list[str] | None, typer.Argument(metavar="GAME...", help="By default, the bundled games.")] = None,
+    batch: Annotated[int, typer.Option(min=1, max=65_536, help="Games played in one call.")] = 256,
+    as_json: AsJson = False,
+) -> None:
+    """Steps per CPU second of the jitted game engine, against the plain interpreter."""
+    from .syntax.folder import bundled_games
+
+    loaded = [open_game(name) for name in games or bundled_games()]
+    configure_jax(cache=False)
+    from .engine.benchmark import measure_engine
+    from .views.terminal import printable
+
+    if not as_json:
+        print(f"{'steps per CPU second':20} {'engine':>12} {'interpreter':>12} {'ratio':>7} {'compile, s':>11}")
+    for row in (measure_engine(game, batch) for game in loaded):
+        text = (
+            f"{printable(row['game']):20} {row['steps_per_cpu_second']:12,.0f}"
+            f" {row['baseline_steps_per_cpu_second']:12,.0f} {row['ratio']:7.0f} {row['compile_seconds']:11.1f}"
+        )
+        print(json.dumps(row) if as_json else text, flush=True)

@@ -1,0 +1,84 @@
+"""The jitted engine's speed against the interpreter's, on the same random keys."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from ppl.errors import InputError
+
+from ..syntax.game import MAX_SPRITES, Action, Game
+from . import kernels
+from .interpreter import Interpreter
+from .world import Size
+
+_SEEDS_APART = 10_000  # each restart takes the next seed
+
+
+def _cpu_seconds(work: Callable[[], Any]) -> float:
+    start = time.process_time()
+    jax.block_until_ready(work())
+    return time.process_time() - start
+
+
+def measure_engine(game: Game, batch: int = 256, frames: int = 200, repeats: int = 5) -> dict[str, Any]:
+    """Each of `batch` games plays `frames` frames of every level, and restarts when it ends.
+
+    The interpreter plays one of those games in each repeat, and must reach the same score.
+    """
+    actions = np.random.default_rng(0).integers(len(Action), size=(batch, frames), dtype=np.int32)
+    seeds = np.arange(batch, dtype=np.int32) * _SEEDS_APART
+    program, engine_seconds, baseline_seconds, compile_seconds = kernels.compile_game(game), 0.0, 0.0, 0.0
+    for level in range(len(game.levels)):
+        start = time.process_time()
+        play = _batch_player(game, level, program, actions, seeds)
+        warm_up = time.process_time() - start
+        timings = []
+        for repeat in range(repeats):
+            lane, clock = repeat % batch, time.process_time()
+            score = _interpret(game, level, actions[lane], int(seeds[lane]))
+            timings.append((time.process_time() - clock, _cpu_seconds(play)))
+            if repeat == 0 and score != int(play().score[lane]):
+                raise AssertionError(f"the engine and the interpreter disagree on {game.name}, level {level}")
+        baseline, engine = map(statistics.median, zip(*timings, strict=True))
+        baseline_seconds, engine_seconds = baseline_seconds + baseline, engine_seconds + engine
+        compile_seconds = max(compile_seconds, warm_up - engine)
+    steps = frames * len(game.levels)
+    return {
+        "game": game.name,
+        "steps_per_cpu_second": batch * steps / engine_seconds,
+        "baseline_steps_per_cpu_second": steps / baseline_seconds,
+        "ratio": batch * baseline_seconds / engine_seconds,
+        "compile_seconds": compile_seconds,
+        "batch": batch,
+    }
+
+
+def _batch_player(
+    game: Game, level: int, program: jax.Array, actions: np.ndarray, seeds: np.ndarray
+) -> Callable[[], kernels.Totals]:
+    """A warm function that plays the batch, in the smallest size class that does not overflow."""
+
+    def player(size: Size) -> Callable[[], kernels.Totals]:
+        state = kernels.start(size, program, kernels.level_scene(game, level, size), np.int32(0))
+        return lambda: kernels.play_batch(size, program, state, actions, seeds)
+
+    size = kernels.level_size(game, level)
+    while np.any(player(size)().overflowed):
+        if size.rows >= MAX_SPRITES:
+            raise InputError(f"{game.name}, level {level}: the game passed the limit of {MAX_SPRITES:,} sprites")
+        size = size._replace(rows=4 * size.rows)
+    return player(size)
+
+
+def _interpret(game: Game, level: int, actions: np.ndarray, seed: int) -> int:
+    episode, score = Interpreter(game, level, seed), 0
+    for action in actions.tolist():
+        episode.step(action)
+        if episode.won or episode.lost:
+            score += episode.score
+            episode = Interpreter(game, level, episode.seed + 1)
+    return score + episode.score

@@ -1,0 +1,70 @@
+"""Progress and results in a terminal. Everything is printed as plain text, never as markup."""
+
+from types import TracebackType
+
+from rich.console import Console
+from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Display
+
+from ..observation import Episode
+from ..run import Progress, Result, attempt_of
+from ..syntax.printer import format_game
+from ..theory.beliefs import Beliefs
+
+
+def printable(text: str) -> str:
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+class LiveProgress:
+    """A live line on standard error, and a lasting one for each episode."""
+
+    def __init__(self, levels: int, lives: int) -> None:
+        self._levels, self._lives, self._goal = levels, lives, ""
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._display = Display(
+            SpinnerColumn(),
+            BarColumn(12),
+            TimeElapsedColumn(),
+            TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            refresh_per_second=5,
+            disable=not self._console.is_terminal,
+        )
+        self._task = self._display.add_task("compiling (slow only the first time)", total=levels)
+
+    def __enter__(self) -> "LiveProgress":
+        self._display.start()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self._display.stop()
+
+    def update(self, progress: Progress) -> None:
+        self._lives_left, self._goal = self._lives - progress.lives_lost, progress.goal
+        text = f"level {progress.level + 1}/{self._levels}, {self._lives_left} lives, frame {progress.observation.time}"
+        self._display.update(self._task, completed=progress.level, description=f"{text}: {progress.goal}")
+
+    def note(self, episode: Episode) -> None:
+        level, outcome, frames, score = attempt_of(episode)
+        self._console.print(
+            f"level {level + 1}/{self._levels}: {outcome} after {frames} frames, score {score} (goal: {self._goal})",
+            soft_wrap=True,
+        )
+
+
+def beliefs_text(beliefs: Beliefs) -> str:
+    lines = ["Beliefs:", *(f"  {belief.probability:4.0%}  {belief.text}" for belief in beliefs.statements)]
+    if beliefs.untested:
+        lines.append(f"  Never touched, so still uncertain: {', '.join(beliefs.untested)}.")
+    return "\n".join([*lines, "", "The inferred game:", format_game(beliefs.game)])
+
+
+def result_text(result: Result) -> str:
+    lives = "life" if result.lives_lost == 1 else "lives"
+    summary = (
+        f"{printable(result.game)}: won {result.levels_won} of {result.levels} levels and lost {result.lives_lost}"
+        f" {lives} (nAUC {result.nauc:.2f}), in {result.frames:,} frames and {result.cpu_seconds:.0f} CPU seconds."
+    )
+    return f"\n{beliefs_text(result.beliefs)}\n{summary}" if result.beliefs else summary
