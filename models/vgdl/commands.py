@@ -46,10 +46,14 @@ def learn(
     seed: Seed = 0,
     lives: Annotated[int, typer.Option(help="A life ends with a loss, or at the frame cap.")] = 15,
     max_frames: Annotated[int, typer.Option(help="The frame cap of one attempt at a level.")] = 3000,
-    frames_per_key: Annotated[int, typer.Option(help="Reaction time: the frames that a key press takes.")] = 4,
+    frames_per_key: Annotated[
+        int, typer.Option(help="Reaction time: the frames that a key press takes.")
+    ] = 4,
     preset: Preset = "default",
     oracle: Annotated[bool, typer.Option("--oracle", help="Plan with the true rules.")] = False,
-    out: Annotated[Path | None, typer.Option(help="A folder for episodes, a GIF and the inferred game.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder for episodes, a GIF and the inferred game.")
+    ] = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
@@ -122,7 +126,9 @@ def games() -> None:
 
 
 def bench_engine(
-    games: Annotated[list[str] | None, typer.Argument(metavar="GAME...", help="By default, the bundled games.")] = None,
+    games: Annotated[
+        list[str] | None, typer.Argument(metavar="GAME...", help="By default, the bundled games.")
+    ] = None,
     batch: Annotated[int, typer.Option(min=1, max=65_536, help="Games played in one call.")] = 256,
     as_json: AsJson = False,
 ) -> None:
@@ -135,7 +141,9 @@ def bench_engine(
     from .views.terminal import printable
 
     if not as_json:
-        print(f"{'steps per CPU second':20} {'engine':>12} {'interpreter':>12} {'ratio':>7} {'compile, s':>11}")
+        print(
+            f"{'steps per CPU second':20} {'engine':>12} {'interpreter':>12} {'ratio':>7} {'compile, s':>11}"
+        )
     for row in (measure_engine(game, batch) for game in loaded):
         text = (
             f"{printable(row['game']):20} {row['steps_per_cpu_second']:12,.0f}"

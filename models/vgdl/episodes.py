@@ -34,7 +34,10 @@ def save_episode(episode: Episode, path: str | Path) -> None:
     chunks = [packer.compress(_line(header))]
     for action, frame in zip([None, *episode.actions], episode.frames, strict=False):
         columns = frame.ids.tolist(), frame.colors, (frame.x / CELL).tolist(), (frame.y / CELL).tolist()
-        record = {"action": None if action is None else action.name.lower(), "sprites": list(zip(*columns, strict=True))}
+        record = {
+            "action": None if action is None else action.name.lower(),
+            "sprites": list(zip(*columns, strict=True)),
+        }
         record |= {key: getattr(frame, key) for key in ("avatar", "held", "reward", "won", "lost", "cut_off")}
         chunks.append(packer.compress(_line(record)))
     write_atomically(path, b"".join([*chunks, packer.flush()]))
@@ -86,7 +89,10 @@ def _records(path: str | Path) -> Iterator[tuple[int, Any]]:
     with gzip.open(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), start=1):
             if number > 2 * MAX_FRAMES or len(line) > MAX_LINE_BYTES:
-                yield number, _Unreadable(f"past the limit of {MAX_FRAMES:,} lines of {MAX_LINE_BYTES:,} bytes")
+                yield (
+                    number,
+                    _Unreadable(f"past the limit of {MAX_FRAMES:,} lines of {MAX_LINE_BYTES:,} bytes"),
+                )
             elif line.strip():
                 try:
                     record = json.loads(line)
@@ -115,8 +121,12 @@ def _read_header(record: dict[str, Any]) -> tuple[Episode, tuple[int, int], int]
     if record.get("format") != FORMAT:
         raise InputError("this is not the header of an episode, such as `ppl learn --out` writes")
     if record["version"] != VERSION:
-        raise InputError(f"format version {record['version']!r} is unknown; this release reads version {VERSION}")
-    episode = Episode(str(record["game"]), _integer(record, "level", 0, 999), _integer(record, "seed", -(2**64), 2**64), [])
+        raise InputError(
+            f"format version {record['version']!r} is unknown; this release reads version {VERSION}"
+        )
+    episode = Episode(
+        str(record["game"]), _integer(record, "level", 0, 999), _integer(record, "seed", -(2**64), 2**64), []
+    )
     shape = _integer(record, "width", 1, MAX_SIDE), _integer(record, "height", 1, MAX_SIDE)
     return episode, shape, _integer(record, "frames", 1, MAX_FRAMES + 1)
 
@@ -149,5 +159,7 @@ def _read_frame(record: dict[str, Any], earlier: list[Observation], shape: tuple
         raise InputError("won, lost and cut_off must be true or false, and at most one of them true")
     counts = {color: count for color in held if (count := _integer(held, color, 0, _MAX_INTEGER))}
     reward = _integer(record, "reward", -_MAX_INTEGER, _MAX_INTEGER)
-    frame = Observation(len(earlier), shape, ids, tuple(colors), x, y, record["avatar"], counts, reward, **flags)
+    frame = Observation(
+        len(earlier), shape, ids, tuple(colors), x, y, record["avatar"], counts, reward, **flags
+    )
     return frame.sharing(earlier[-1]) if earlier else frame

@@ -30,7 +30,9 @@ class Observation:
 
     def sharing(self, earlier: "Observation") -> "Observation":
         """The same, holding the earlier frame's arrays where they are equal, so that an episode stays small."""
-        same = [name for name in ("ids", "x", "y") if np.array_equal(getattr(self, name), getattr(earlier, name))]
+        same = [
+            name for name in ("ids", "x", "y") if np.array_equal(getattr(self, name), getattr(earlier, name))
+        ]
         same += ["colors"] * (self.colors == earlier.colors)
         return replace(self, **{name: getattr(earlier, name) for name in same})
 

@@ -81,7 +81,11 @@ def _preset(name: str) -> tuple[Inference, Callable[..., Planner | GeneticPlanne
 
 
 def play_episode(
-    agent: Agent, session: Session, episode: Episode, frames_per_key: int, on_key: Callable[[], None] | None = None
+    agent: Agent,
+    session: Session,
+    episode: Episode,
+    frames_per_key: int,
+    on_key: Callable[[], None] | None = None,
 ) -> None:
     """Play until the episode is over, adding to `episode` frame by frame."""
     agent.begin(episode.frames[0])
@@ -103,20 +107,35 @@ class Run:
     """One agent on one game. `result` can be called at any time, as after Ctrl-C."""
 
     def __init__(
-        self, game: Game, seed: int, lives: int, max_frames: int, frames_per_key: int, preset: str, oracle: bool
+        self,
+        game: Game,
+        seed: int,
+        lives: int,
+        max_frames: int,
+        frames_per_key: int,
+        preset: str,
+        oracle: bool,
     ) -> None:
-        limits = {"lives": (lives, 1000), "max_frames": (max_frames, MAX_FRAMES), "frames_per_key": (frames_per_key, 100)}
+        limits = {
+            "lives": (lives, 1000),
+            "max_frames": (max_frames, MAX_FRAMES),
+            "frames_per_key": (frames_per_key, 100),
+        }
         for name, (value, most) in limits.items():
             if not 1 <= value <= most:
                 raise InputError(f"{name} must be from 1 to {most:,}, not {value}")
         if not any(ending.win for ending in game.endings):
-            raise InputError(f"{game.name}: there is no way to win; no line of the TerminationSet has win=True")
+            raise InputError(
+                f"{game.name}: there is no way to win; no line of the TerminationSet has win=True"
+            )
         if not game.levels:
             raise InputError(f"{game.name}: the game has no levels")
         inference, planner = _preset(preset)
         self.game, self.lives, self.max_frames, self.frames_per_key = game, lives, max_frames, frames_per_key
         self._episode_seeds, planner_rng = np.random.default_rng(seed % 2**64).spawn(2)
-        self.agent = Agent(Oracle(game) if oracle else Learner(seed, inference), planner(planner_rng, frames_per_key))
+        self.agent = Agent(
+            Oracle(game) if oracle else Learner(seed, inference), planner(planner_rng, frames_per_key)
+        )
         self.attempts: list[Attempt] = []
         self._first_frames: dict[int, Observation] = {}
         self._start = time.perf_counter(), time.process_time()
@@ -135,7 +154,9 @@ class Run:
 
             def report(episode: Episode = episode, lives_lost: int = lives_lost) -> None:
                 if on_progress:
-                    on_progress(Progress(episode.level, lives_lost, self.agent.planner.goal.text, episode.frames[-1]))
+                    on_progress(
+                        Progress(episode.level, lives_lost, self.agent.planner.goal.text, episode.frames[-1])
+                    )
 
             try:
                 play_episode(self.agent, session, episode, self.frames_per_key, report)
@@ -154,7 +175,9 @@ class Run:
                 beliefs = _conclude(mind, self._first_frames.values())
                 theory = beliefs.game
         seconds = time.perf_counter() - self._start[0], time.process_time() - self._start[1]
-        return Result(self.game.name, len(self.game.levels), self.lives, tuple(self.attempts), *seconds, theory, beliefs)
+        return Result(
+            self.game.name, len(self.game.levels), self.lives, tuple(self.attempts), *seconds, theory, beliefs
+        )
 
 
 def attempt_of(episode: Episode) -> Attempt:
@@ -224,4 +247,6 @@ def with_levels(game: Game, first_frames: Iterable[Observation]) -> Game:
             spare = (cell[0][0], cell[0][0].upper(), *map(chr, range(ord("0"), 0x3000)))
             chars[cell] = next(char for char in spare if char.isalnum() and char not in chars.values())
         levels.append(tuple("".join(chars[cell] for cell in row) for row in cells))
-    return replace(game, mapping=tuple((char, cell) for cell, char in chars.items() if cell), levels=tuple(levels))
+    return replace(
+        game, mapping=tuple((char, cell) for cell, char in chars.items() if cell), levels=tuple(levels)
+    )

@@ -50,7 +50,9 @@ class Outlook:
         board = self.board
         grid = np.bincount(board.cell[kinds[board.kind]], minlength=board.width * board.height)
         grid = np.pad(grid.reshape(board.height, board.width), 1)
-        return (grid[1:-1, 1:-1] + grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:]).ravel()
+        return (
+            grid[1:-1, 1:-1] + grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:]
+        ).ravel()
 
     @cached_property
     def _toll(self) -> np.ndarray:
@@ -81,7 +83,11 @@ class Outlook:
     def hopeful_walk(self) -> Walk:
         """One that crosses whatever might be got out of the way."""
         roles = self.roles
-        clearable = roles.pushable | roles.bounces[roles.pushable].any(0) | roles.has[Effect.killIfHasLess, roles.avatar]
+        clearable = (
+            roles.pushable
+            | roles.bounces[roles.pushable].any(0)
+            | roles.has[Effect.killIfHasLess, roles.avatar]
+        )
         clearable |= roles.removes[:, ~roles.lively & ~roles.is_shot].any(1)
         obstacles = self.feared | roles.blocks[roles.avatar] | roles.pushable | self.knowledge.untested_bare
         toll = 4.0 * self._cells(obstacles | roles.lethal)
@@ -101,7 +107,9 @@ class Outlook:
         candidates = np.flatnonzero((touch | shoot) & np.isfinite(distance))
         if goal.frees:
             allies = np.isin(board.kind, goal.frees)
-            gap = np.abs(board.x[candidates, None] - board.x[allies]) + np.abs(board.y[candidates, None] - board.y[allies])
+            gap = np.abs(board.x[candidates, None] - board.x[allies]) + np.abs(
+                board.y[candidates, None] - board.y[allies]
+            )
             candidates = candidates[gap.min(1) <= 1.5 * CELL]
         return candidates[np.argsort(distance[candidates], kind="stable")[:MAX_TARGETS]]
 
@@ -139,7 +147,9 @@ class Outlook:
         barred = np.isinf(walk.toll)
         barred[cells[~shoot_at]] = False
         worth = roles.worth.copy()
-        worth[[kind for kind in (*goal.clear, *(goal.touch + goal.shoot) * bool(goal.frees)) if not worth[kind]]] = -1
+        worth[
+            [kind for kind in (*goal.clear, *(goal.touch + goal.shoot) * bool(goal.frees)) if not worth[kind]]
+        ] = -1
 
         def padded(values: np.ndarray, *shape: int, dtype: type = np.int32) -> np.ndarray:
             array: np.ndarray = np.zeros(shape, dtype)

@@ -32,7 +32,12 @@ class Board:
         by_color = {sprite.color: kind for kind, sprite in enumerate(game.types)}
         self._records = tracker.records
         self.kind = np.array([by_color[color] for color in tracker.colors])[self._records[:, Record.KIND]]
-        self.x, self.y, self.time, self.avatar = observation.x, observation.y, observation.time, tracker.avatar
+        self.x, self.y, self.time, self.avatar = (
+            observation.x,
+            observation.y,
+            observation.time,
+            tracker.avatar,
+        )
         self.width, self.height = observation.shape
         self.facing = int(self._records[self.avatar, Record.HEADING])
         self.held = {name: observation.held.get(game[name].color, 0) for name in game.resources}

@@ -27,7 +27,9 @@ class Walk:
         jumps = [
             (board.cell[portal], cell, 1 + GAMBLE * (len(exits) - 1))
             for portal in np.flatnonzero(roles.portal[board.kind])
-            for exits in [board.cell[board.kind == roles.game.index[roles.game.types[board.kind[portal]].stype or ""]]]
+            for exits in [
+                board.cell[board.kind == roles.game.index[roles.game.types[board.kind[portal]].stype or ""]]
+            ]
             for cell in exits
         ]
         mouths, exits, fares = np.array(jumps).reshape(-1, 3).T

@@ -77,13 +77,19 @@ class GeneticPlanner:
         if expired or not pair or not values[pair] or knowledge.tests[pair] > self._tests:
             self._sample_goal(outlook, values)
         targets = outlook.targets(self.goal, reckless=True)
-        program, objective = outlook.objective(self.goal, targets if len(targets) else outlook.resting_place())
+        program, objective = outlook.objective(
+            self.goal, targets if len(targets) else outlook.resting_place()
+        )
         progress, discount = 1 / (board.width + board.height), 0.95 ** (1 / self._frames_per_key)
         weights = Weights(*map(np.float32, (END_REWARD, -END_REWARD, 1, 1, progress, 0, discount)))
         objective = objective._replace(weights=weights, valued=np.int32(0), threats=np.int32(0))
         if len(targets) and knowledge.roles.pushable[self.goal.contacts[0][0]]:
-            others = np.flatnonzero((board.kind == self.goal.contacts[0][1]) & (np.arange(len(board.kind)) != targets[0]))
-            apart = np.abs(board.x[others] - board.x[targets[0]]) + np.abs(board.y[others] - board.y[targets[0]])
+            others = np.flatnonzero(
+                (board.kind == self.goal.contacts[0][1]) & (np.arange(len(board.kind)) != targets[0])
+            )
+            apart = np.abs(board.x[others] - board.x[targets[0]]) + np.abs(
+                board.y[others] - board.y[targets[0]]
+            )
             cargo, destination = np.int32(targets[0]), np.int32(others[apart.argmin()])
             objective = objective._replace(num_targets=np.int32(1), cargo=cargo, cargo_goal=destination)
         return Simulator(board, program, objective, self._frames_per_key)
@@ -93,7 +99,9 @@ class GeneticPlanner:
         self.goal, self._plan, self._keys_left, self._game = IDLE, self._plan[:0], GOAL_KEYS, knowledge.game
         values = values.copy()
         while values.any():
-            one, other = divmod(int(self._rng.choice(values.size, p=values.ravel() / values.sum())), len(values))
+            one, other = divmod(
+                int(self._rng.choice(values.size, p=values.ravel() / values.sum())), len(values)
+            )
             names = [knowledge.game.types[kind].color.lower() for kind in (one, other)]
             goal = Goal(f"bring {names[0]} to {names[1]}", ((one, other),))
             if one == roles.shot:
@@ -112,7 +120,9 @@ class GeneticPlanner:
         for generation in range(GENERATIONS):
             if generation:
                 parents = np.resize(plans[:elite], plans.shape)
-                cuts = np.where(np.arange(POPULATION) < elite, PLAN_KEYS, rng.integers(PLAN_KEYS, size=POPULATION))
+                cuts = np.where(
+                    np.arange(POPULATION) < elite, PLAN_KEYS, rng.integers(PLAN_KEYS, size=POPULATION)
+                )
                 plans = np.where(np.arange(PLAN_KEYS) < cuts[:, None], parents, rng.choice(keys, plans.shape))
             plans = plans[np.argsort(-simulate.exactly(plans, self._future), kind="stable")]
         return plans[0]

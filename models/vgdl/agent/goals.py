@@ -125,7 +125,11 @@ class Agenda:
         roles, counts = self.roles, self.board.counts
         pairs = self.knowledge.untested & (roles.pushable & self.present)[:, None]
         pairs &= self.present & among & ~roles.moves & ~np.diag(counts < 2)
-        risk = 1 * (roles.must_go | roles.protected)[:, None] + 2 * roles.pushable + 2 * np.eye(len(counts), dtype=int)
+        risk = (
+            1 * (roles.must_go | roles.protected)[:, None]
+            + 2 * roles.pushable
+            + 2 * np.eye(len(counts), dtype=int)
+        )
         for group in (pairs & (risk == level) for level in np.unique(risk[pairs])):
             text = f"explore: push {self.names(group.any(1))} into {self.names(group.any(0))}"
             yield Goal(text, tuple(map(tuple, np.argwhere(group).tolist())))
@@ -162,10 +166,16 @@ class Agenda:
         targets = self.targets(-1.0 * pens)
         targets = {how: tuple(kind for kind in kinds if pens[kind]) for how, kinds in targets.items()}
         if allies.any():
-            yield Goal(f"set {self.names(allies)} free", frees=_kinds(allies), **targets)
+            # Whoever opens the pen may well be run into, so that risk is taken as an experiment.
+            contacts = tuple(
+                (roles.avatar, kind) for kind in _kinds(allies & self.knowledge.untested[roles.avatar])
+            )
+            yield Goal(f"set {self.names(allies)} free", contacts, frees=_kinds(allies), **targets)
 
     def reruns(self) -> Iterator[Goal]:
         """With nothing else left, look again at what was seen least."""
         roles, tests = self.roles, self.knowledge.tests[self.roles.avatar]
         flags = self.present & ~self.deadly & (tests < 3)
-        yield from (self.touch(kind) for kind in sorted(_kinds(flags & ~roles.pushable), key=tests.__getitem__))
+        yield from (
+            self.touch(kind) for kind in sorted(_kinds(flags & ~roles.pushable), key=tests.__getitem__)
+        )

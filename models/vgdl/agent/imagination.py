@@ -19,7 +19,9 @@ _program = functools.lru_cache(maxsize=32)(compile_game)
 def _goal_rules(game: Game, goal: Goal) -> list[Rule]:
     """Rules that do nothing, so that the planner can see them apply. They leave the score as it was."""
     names = [sprite.name for sprite in game.types]
-    return [Rule(names[a], names[b], Effect.nothing, score=score) for a, b in goal.contacts for score in (1, -1)]
+    return [
+        Rule(names[a], names[b], Effect.nothing, score=score) for a, b in goal.contacts for score in (1, -1)
+    ]
 
 
 def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]:

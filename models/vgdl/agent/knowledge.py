@@ -42,7 +42,9 @@ def certainty(game: Game, tracker: Tracker) -> Knowledge:
 def knowledge_of(learner: Learner) -> Knowledge:
     game, tracker, tallies = learner.game, learner.tracker, learner.tallies
     roles, known = _roles(game, tracker), len(tracker.colors)
-    kinds = np.array([tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types])
+    kinds = np.array(
+        [tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types]
+    )
     pairs = np.ix_(kinds, kinds)
     tests = np.pad(tallies.tested[:known, :known], (0, 1))[pairs]
     holding = tuple(np.flatnonzero(tracker.held).tolist())

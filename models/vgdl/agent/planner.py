@@ -79,7 +79,11 @@ class Planner:
                 return goal, targets
             if goal.frees and self._ally_at_work(outlook):
                 break
-            if not outlook.calm and not len(outlook.targets(goal, reckless=True)) and self._search(outlook, goal):
+            if (
+                not outlook.calm
+                and not len(outlook.targets(goal, reckless=True))
+                and self._search(outlook, goal)
+            ):
                 return goal, self._route[0]
         return IDLE, outlook.resting_place()
 
@@ -97,7 +101,7 @@ class Planner:
         stills = outlook.stills[board.kind]
         layout = board.kind[stills].tobytes(), board.cell[stills].tobytes(), tuple(board.held.values())
         attempt = hash((goal, self._basis, layout, np.isfinite(outlook.walk.from_start).tobytes()))
-        if (goal.contacts or goal.clear) and attempt not in self._failures:
+        if (goal.contacts or goal.clear) and not goal.frees and attempt not in self._failures:
             decisive = outlook.calm and goal.clear and outlook.roles.must_go[list(goal.clear)].all()
             budget = (WIN_BUDGET if decisive else BUDGET) * min(1 + self._timeouts, 4)
             self._route = find_route(outlook, goal, budget, int(self._rng.integers(2**30)))

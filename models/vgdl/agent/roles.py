@@ -51,7 +51,9 @@ class Roles:
         self.interacts = self.has.any(0) | self.has.any(0).T
         self.pushable = self.bounces[avatar] & ~self.blocks[avatar] & ~self.moves
         self.portal = self.has[Effect.teleportToExit, avatar] & ~self.blocks[avatar]
-        self.lethal = self.removes[avatar] & ~((self.becomes[avatar] >= 0) & self.is_player[self.becomes[avatar]])
+        self.lethal = self.removes[avatar] & ~(
+            (self.becomes[avatar] >= 0) & self.is_player[self.becomes[avatar]]
+        )
 
         self.must_go, self.protected = (self._counted(win) for win in (True, False))
         self.protected &= ~self.is_player & ~self.must_go

@@ -44,7 +44,9 @@ class Objective(NamedTuple):
     protected: Any
     threats: Any
     reach: Any  # by kind: how far a threat can come in one key press
-    berth: Any  # by kind: the distance in cells within which a threat is felt, and the cost of each cell nearer
+    berth: (
+        Any  # by kind: the distance in cells within which a threat is felt, and the cost of each cell nearer
+    )
     unease: Any
     num_targets: Any
     target: Any  # a sprite's index, or NO_SPRITE for a fixed place
@@ -88,13 +90,18 @@ def _cells_apart(a: Scalar, b: Scalar) -> Scalar:
 
 
 class _Player(Chance):
-    def __init__(self, world: World, state: jax.Array, avatar: Scalar, objective: Objective, plans: Plans) -> None:
+    def __init__(
+        self, world: World, state: jax.Array, avatar: Scalar, objective: Objective, plans: Plans
+    ) -> None:
         super().__init__(world)
         self.memory = memory = world.memory
         self.state, self.objective, self.plans = state, objective, plans
         self.index, self.avatar = avatar, FIRST_ROW + avatar
         self.reached = memory.column()
-        self.values, self.keys = memory.column(MAX_ROLLOUTS, real=True), memory.column(MAX_ROLLOUTS * MAX_KEYS)
+        self.values, self.keys = (
+            memory.column(MAX_ROLLOUTS, real=True),
+            memory.column(MAX_ROLLOUTS * MAX_KEYS),
+        )
 
     def applying(self, rule: Scalar, actor: Scalar, partner: Scalar) -> None:
         self.reached.value |= i32(rule < self.objective.num_goal_rules)
@@ -114,7 +121,12 @@ class _Player(Chance):
             value += discount * (jnp.where(number == 0, 0, now - before) + ending)
             goes_on = (status == PLAYING) & (world.time.value < end) & (number < plans.num_keys)
             fading = memory.choose(goes_on, lambda: self.press_key(plan, number), 1.0)
-            return jnp.where(goes_on, number + 1, -1), value, now, discount * jnp.where(number == 0, 1, fading)
+            return (
+                jnp.where(goes_on, number + 1, -1),
+                value,
+                now,
+                discount * jnp.where(number == 0, 1, fading),
+            )
 
         self.values[plan] = memory.loop(lambda progress: progress[0] >= 0, press, (0, 0.0, 0.0, 1.0))[1]
 
@@ -122,7 +134,9 @@ class _Player(Chance):
         """Play one key press, and return the discount for its duration."""
         world, memory, objective = self.world, self.memory, self.objective
         planned = at(self.plans.keys, plan, number)
-        key = memory.choose((planned == OPEN) & world.survives(self.index), lambda: self.policy(plan), planned)
+        key = memory.choose(
+            (planned == OPEN) & world.survives(self.index), lambda: self.policy(plan), planned
+        )
         key = jnp.maximum(key, Action.NOOP)
         self.keys[plan * MAX_KEYS + number] = key
         self.reached.value |= i32((key == objective.final_key) & self.at_waypoint())
@@ -132,7 +146,9 @@ class _Player(Chance):
             step(world, self, jnp.where(progress[0] == 0, key, Action.NOOP))
             return progress[0] + 1, progress[1] * objective.weights.discount
 
-        return memory.loop(lambda p: (p[0] < frames) & (world.status.value == PLAYING), play_frame, (0, 1.0))[1]
+        return memory.loop(lambda p: (p[0] < frames) & (world.status.value == PLAYING), play_frame, (0, 1.0))[
+            1
+        ]
 
     def at_waypoint(self) -> Scalar:
         return self.world.pos[self.avatar] == at(self.objective.target_pos, 0)
@@ -178,9 +194,13 @@ class _Player(Chance):
 
             return memory.choose(unease > 0, lambda: world.fold_roaming(kind, add, total), total)
 
-        total = memory.fold_bits(objective.threats, add_unease, memory.fold_bits(objective.valued, add_worth, 0.0))
+        total = memory.fold_bits(
+            objective.threats, add_unease, memory.fold_bits(objective.valued, add_worth, 0.0)
+        )
         protected = memory.fold_bits(objective.protected, lambda kind, sum_: sum_ + world.population[kind], 0)
-        haul = _cells_apart(world.pos[FIRST_ROW + objective.cargo], world.pos[FIRST_ROW + objective.cargo_goal])
+        haul = _cells_apart(
+            world.pos[FIRST_ROW + objective.cargo], world.pos[FIRST_ROW + objective.cargo_goal]
+        )
         distance = self.nearest_target()[1] + jnp.where(objective.cargo == NO_SPRITE, 0, 2 * haul)
         total += weights.protected * jnp.sqrt(f32(protected)) + weights.point * f32(world.score.value)
         return total + jnp.where(reached, weights.goal, -weights.distance * distance)
@@ -201,12 +221,16 @@ class _Player(Chance):
                     for move in range(_MOVES):
                         spot = pos + (unit(move - 1) * stride if move else 0)
                         dx, dy = unpack(spot - there)
-                        gap = jnp.maximum(jnp.abs(dx) - (CELL - 1), 0) + jnp.maximum(jnp.abs(dy) - (CELL - 1), 0)
+                        gap = jnp.maximum(jnp.abs(dx) - (CELL - 1), 0) + jnp.maximum(
+                            jnp.abs(dy) - (CELL - 1), 0
+                        )
                         hits |= i32((gap <= jnp.where(flies, 0, reach)) | overlap(spot, ahead)) << move
                     return hits
 
                 dx, dy = unpack(pos - there)
-                return self.memory.choose(jnp.abs(dx) + jnp.abs(dy) < 2 * CELL + stride + reach, moves_in_reach, mask)
+                return self.memory.choose(
+                    jnp.abs(dx) + jnp.abs(dy) < 2 * CELL + stride + reach, moves_in_reach, mask
+                )
 
             return world.fold_roaming(kind, check, mask)
 
@@ -247,7 +271,9 @@ class _Player(Chance):
 
         def find_mark(slot: Scalar, found: Scalar) -> Scalar:
             exists, mark = self.target(slot)
-            return found | i32(exists & (at(objective.shoot_at, slot) != 0) & self.in_line_of_fire(pos, facing, mark))
+            return found | i32(
+                exists & (at(objective.shoot_at, slot) != 0) & self.in_line_of_fire(pos, facing, mark)
+            )
 
         move = memory.fold(_MOVES, consider, (0, 1e9))[0]
         shot = kinds.stype[kind]

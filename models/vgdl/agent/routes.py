@@ -36,13 +36,17 @@ def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
     sprites = np.flatnonzero(np.isin(board.kind, kinds) & (board.x % CELL == 0) & (board.y % CELL == 0))
     player = outlook.knowledge.game.types[outlook.roles.avatar]
     options = []
-    for key in (Action.LEFT, Action.RIGHT) if player.cls == Class.FlakAvatar else range(Action.UP, Action.SHOOT):
+    for key in (
+        (Action.LEFT, Action.RIGHT) if player.cls == Class.FlakAvatar else range(Action.UP, Action.SHOOT)
+    ):
         dx, dy = CELL * np.array(VECTORS[key - Action.UP])
         x, y = board.x[sprites], board.y[sprites]
         distance = outlook.careful_walk.from_start[board.cell_at(x - dx, y - dy)]
         # Off the board, a cell clamps to the sprite's own, which is occupied.
         free = ~occupied[board.cell_at(x + dx, y + dy)] & ~occupied[board.cell_at(x - dx, y - dy)]
-        options += [(distance[i], key, x[i] - dx, y[i] - dy) for i in np.flatnonzero(free & np.isfinite(distance))]
+        options += [
+            (distance[i], key, x[i] - dx, y[i] - dy) for i in np.flatnonzero(free & np.isfinite(distance))
+        ]
     if not options or not _strides(outlook):
         return []
     _, key, *stand = map(int, min(options))
@@ -80,7 +84,10 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
     program, num_goal_rules = frozen_program(knowledge, goal, kept)
     quest = Quest(
         np.int32(num_goal_rules),
-        *(np.int32(mask_of(np.flatnonzero(flags & ~roles.is_player))) for flags in (approachable, changeable)),
+        *(
+            np.int32(mask_of(np.flatnonzero(flags & ~roles.is_player)))
+            for flags in (approachable, changeable)
+        ),
         np.int32(mask_of(np.array(goal.clear))),
         np.int32(min(200, 3000 // max(remaining, 1))),
         np.int32(len(wanted)),
@@ -89,5 +96,7 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
         np.bool_(_strides(outlook)),
         *map(np.int32, (outlook.frames_per_key, budget, seed)),
     )
-    length, stands, keys, arrivals = map(np.asarray, search(board.size, program, board.situation(kept), quest))
+    length, stands, keys, arrivals = map(
+        np.asarray, search(board.size, program, board.situation(kept), quest)
+    )
     return [Waypoint(unpack(stands[i]), int(keys[i]), unpack(arrivals[i])) for i in reversed(range(length))]

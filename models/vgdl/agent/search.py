@@ -75,9 +75,17 @@ class _Searcher(Chance):
         self.memory = memory = world.memory
         self.state, self.quest, self.index, self.avatar = state, quest, avatar, FIRST_ROW + avatar
         self.snapshot = memory.column(world.state_size)
-        self.reached, self.found, self.num_nodes, self.lowest, self.route_length, self.num_moves = memory.table(1, 6)
-        self.parent, self.stand, self.key, self.arrive, self.cost, self.next_in_bucket = memory.table(MAX_NODES, 6)
-        self.bucket, self.seen, self.path = memory.column(2 * _TIER), memory.column(_SEEN_WORDS), memory.column(MAX_DEPTH)
+        self.reached, self.found, self.num_nodes, self.lowest, self.route_length, self.num_moves = (
+            memory.table(1, 6)
+        )
+        self.parent, self.stand, self.key, self.arrive, self.cost, self.next_in_bucket = memory.table(
+            MAX_NODES, 6
+        )
+        self.bucket, self.seen, self.path = (
+            memory.column(2 * _TIER),
+            memory.column(_SEEN_WORDS),
+            memory.column(MAX_DEPTH),
+        )
         self.occupants, self.walk, self.frontier = memory.table(world.size.cells, 3)
         self.move_cell, self.move_key, self.move_kinds = memory.table(4 * world.size.cells, 3)
 
@@ -95,7 +103,9 @@ class _Searcher(Chance):
             return jnp.where(lowest < 2 * _TIER, count + 1, self.quest.budget)
 
         def unfinished(count: Scalar) -> Scalar:
-            return (count < self.quest.budget) & (self.found.value == 0) & (self.num_nodes.value < MAX_NODES - 1)
+            return (
+                (count < self.quest.budget) & (self.found.value == 0) & (self.num_nodes.value < MAX_NODES - 1)
+            )
 
         self.bucket[0], self.num_nodes.value = 1, 2  # node 1 is the root
         self.memory.loop(unfinished, expand_next, 0)
@@ -151,13 +161,19 @@ class _Searcher(Chance):
 
     def play(self, node: Scalar) -> None:
         world, key = self.world, self.key[node]
-        world.pos[self.avatar], world.seed.value, self.reached.value = self.stand[node], node + self.quest.seed, 0
+        world.pos[self.avatar], world.seed.value, self.reached.value = (
+            self.stand[node],
+            node + self.quest.seed,
+            0,
+        )
 
         def play_frame(frame: Scalar) -> Scalar:
             step(world, self, jnp.where(frame == 0, key, Action.NOOP))
             return frame + 1
 
-        self.memory.loop(lambda t: (t < self.quest.frames_per_key) & (world.status.value == PLAYING), play_frame, 0)
+        self.memory.loop(
+            lambda t: (t < self.quest.frames_per_key) & (world.status.value == PLAYING), play_frame, 0
+        )
 
     def cell_of(self, pos: Scalar) -> Scalar:
         x, y = unpack(pos)
@@ -195,10 +211,18 @@ class _Searcher(Chance):
                 direction = first_direction + turn
                 sign, sideways = (direction & 1) * 2 - 1, direction >= Direction.LEFT
                 ahead = cell + sign * jnp.where(sideways, 1, width)
-                inside = jnp.where(sideways, (column + sign >= 0) & (column + sign < width), (ahead >= 0) & (ahead < cells))
+                inside = jnp.where(
+                    sideways, (column + sign >= 0) & (column + sign < width), (ahead >= 0) & (ahead < cells)
+                )
                 kinds, count = self.occupants[ahead], self.num_moves.value
-                self.move_cell[count], self.move_key[count], self.move_kinds[count] = cell, direction + 1, kinds
-                self.num_moves.value = count + i32(~quest.strides | (inside & (kinds & quest.approachable != 0)))
+                self.move_cell[count], self.move_key[count], self.move_kinds[count] = (
+                    cell,
+                    direction + 1,
+                    kinds,
+                )
+                self.num_moves.value = count + i32(
+                    ~quest.strides | (inside & (kinds & quest.approachable != 0))
+                )
                 free = quest.strides & inside & (kinds == 0) & (self.walk[ahead] == 0)
 
                 @memory.when(free)
@@ -265,4 +289,10 @@ class _Searcher(Chance):
         remaining = memory.fold_bits(quest.must_go, lambda kind, count: count + world.population[kind], 0)
         held = sum(jnp.minimum(column[self.avatar], 8) for column in world.holdings)
         homing = at(quest.homing, self.cell_of(world.pos[self.avatar]))
-        return quest.remaining_cost * remaining + memory.fold(quest.num_wanted, cheapest, 180) + homing + 128 - 4 * held
+        return (
+            quest.remaining_cost * remaining
+            + memory.fold(quest.num_wanted, cheapest, 180)
+            + homing
+            + 128
+            - 4 * held
+        )

@@ -20,7 +20,14 @@ class Simulator:
         self._arguments = board.size, program, board.situation(), objective
 
     def __call__(
-        self, keys: np.ndarray, frames: int, future: Any, whim: Any = 0, pursuit: Any = MAX_TARGETS, noise: Any = 0, num_keys: int = MAX_KEYS
+        self,
+        keys: np.ndarray,
+        frames: int,
+        future: Any,
+        whim: Any = 0,
+        pursuit: Any = MAX_TARGETS,
+        noise: Any = 0,
+        num_keys: int = MAX_KEYS,
     ) -> tuple[np.ndarray, np.ndarray]:
         """The value of each plan, and its keys with the open ones filled in. Other arguments broadcast."""
         count = len(keys)
@@ -29,7 +36,9 @@ class Simulator:
         settings = [np.zeros(MAX_ROLLOUTS, dtype) for dtype in (np.int32, np.int32, np.int32, np.float32)]
         for column, values in zip(settings, (future, whim, pursuit, noise), strict=True):
             column[:count] = values
-        plans = Plans._make([*map(np.int32, (count, frames, num_keys, self.frames_per_key)), table, *settings])
+        plans = Plans._make(
+            [*map(np.int32, (count, frames, num_keys, self.frames_per_key)), table, *settings]
+        )
         values, played = roll_out(*self._arguments, plans)
         return np.asarray(values)[:count], np.asarray(played)[:count]
 
@@ -47,11 +56,15 @@ class Tactician:
         rng, number = self._rng, np.arange(CANDIDATES)
         plans = np.full((CANDIDATES, MAX_KEYS), OPEN)
         held = np.where(rng.random(CANDIDATES) < 0.25, rng.integers(2, 5, CANDIDATES), 1)
-        plans = np.where(np.arange(MAX_KEYS) < held[:, None], np.resize(available, CANDIDATES)[:, None], plans)
+        plans = np.where(
+            np.arange(MAX_KEYS) < held[:, None], np.resize(available, CANDIDATES)[:, None], plans
+        )
         for row, kept in enumerate([MAX_KEYS, *rng.integers(1, 6, CANDIDATES // 8)]):
             plans[-1 - row] = np.where(np.arange(MAX_KEYS) < kept, self._plan, OPEN)
         targets = int(simulate.objective.num_targets)
-        pursuit = np.where(rng.random(CANDIDATES) < 0.5, MAX_TARGETS, rng.integers(0, max(targets, 1), CANDIDATES))
+        pursuit = np.where(
+            rng.random(CANDIDATES) < 0.5, MAX_TARGETS, rng.integers(0, max(targets, 1), CANDIDATES)
+        )
         noise = np.where(number < len(available), 0, 0.15)
         values, played = simulate(plans, HORIZON, self._seeds(1), self._seeds(CANDIDATES), pursuit, noise)
 
@@ -61,7 +74,9 @@ class Tactician:
         futures = np.tile(self._seeds(FUTURES), len(finalists))
         checked, _ = simulate(played[retrials, :1], SHORT_HORIZON, futures, futures, pursuit[retrials])
         best = finalists[np.argmax(0.5 * values[finalists] + checked.reshape(-1, FUTURES).mean(1))]
-        self._plan = np.where(np.arange(MAX_KEYS) < HORIZON // simulate.frames_per_key - 1, np.roll(played[best], -1), OPEN)
+        self._plan = np.where(
+            np.arange(MAX_KEYS) < HORIZON // simulate.frames_per_key - 1, np.roll(played[best], -1), OPEN
+        )
         return Action(played[best, 0])
 
     def _seeds(self, count: int) -> np.ndarray:

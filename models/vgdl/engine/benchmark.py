@@ -69,7 +69,9 @@ def _batch_player(
     size = kernels.level_size(game, level)
     while np.any(player(size)().overflowed):
         if size.rows >= MAX_SPRITES:
-            raise InputError(f"{game.name}, level {level}: the game passed the limit of {MAX_SPRITES:,} sprites")
+            raise InputError(
+                f"{game.name}, level {level}: the game passed the limit of {MAX_SPRITES:,} sprites"
+            )
         size = size._replace(rows=4 * size.rows)
     return player(size)
 

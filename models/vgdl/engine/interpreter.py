@@ -152,7 +152,9 @@ class Interpreter:
 
     def obey(self, avatar: Sprite, action: int) -> None:
         kind = avatar.type
-        arrows = (Action.LEFT, Action.RIGHT) if kind.cls == Class.FlakAvatar else range(Action.UP, Action.SHOOT)
+        arrows = (
+            (Action.LEFT, Action.RIGHT) if kind.cls == Class.FlakAvatar else range(Action.UP, Action.SHOOT)
+        )
         if action in arrows:
             avatar.direction = action - Action.UP
             avatar.move(*VECTORS[avatar.direction])

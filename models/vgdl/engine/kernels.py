@@ -90,7 +90,9 @@ class Totals(NamedTuple):
 
 @on_cpu
 @functools.partial(jax.jit, static_argnames="size")
-def play_batch(size: Size, program: jax.Array, state: jax.Array, actions: jax.Array, seeds: jax.Array) -> Totals:
+def play_batch(
+    size: Size, program: jax.Array, state: jax.Array, actions: jax.Array, seeds: jax.Array
+) -> Totals:
     """Play each row of `actions` from `state`. An episode that ends starts again with the next seed."""
     world = new_world(size, program)
     memory, chance = world.memory, Chance(world)

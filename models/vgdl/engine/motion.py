@@ -43,7 +43,9 @@ def update_sprites(world: World, chance: Chance, action: Scalar) -> None:
                     lambda: _obey(world, kind, action),
                 ],
             )
-            memory.when((cls == Class.SpawnPoint) | (cls == Class.Bomber))(lambda: _spawn(world, chance, kind))
+            memory.when((cls == Class.SpawnPoint) | (cls == Class.Bomber))(
+                lambda: _spawn(world, chance, kind)
+            )
 
 
 def _fade(world: World, kind: Scalar) -> None:

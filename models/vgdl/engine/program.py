@@ -96,7 +96,9 @@ def _index_rule(memory: Memory, program: Program, rule: Scalar) -> None:
         displaces = (effect == Effect.turnAround) | (effect == Effect.teleportToExit)
         pushes = i32(effect == Effect.bounceForward)
         program.movable.value |= (i32(displaces) | pushes) << actor | pushes << partner
-        program.turning.value |= i32((effect == Effect.reverseDirection) | (effect == Effect.turnAround)) << actor
+        program.turning.value |= (
+            i32((effect == Effect.reverseDirection) | (effect == Effect.turnAround)) << actor
+        )
 
         @memory.each(1 + i32(effect == Effect.stepBack))
         def _(again: Scalar) -> None:

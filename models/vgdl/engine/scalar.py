@@ -122,7 +122,9 @@ class Memory:
         def kernel(array: jax.Array) -> jax.Array:
             return self._enter(code, array)[0]
 
-        array = jnp.zeros(self.size, np.int32) if start is None else jnp.pad(start, (0, self.size - len(start)))
+        array = (
+            jnp.zeros(self.size, np.int32) if start is None else jnp.pad(start, (0, self.size - len(start)))
+        )
         return set_xla_metadata(jax.jit(kernel)(array), xla_cpu_small_call="true", inlineable="false")
 
     def read(self, address: Scalar) -> Scalar:
@@ -143,7 +145,9 @@ class Memory:
     def copy_block(self, target: int, source: int, length: int) -> None:
         self.read(source)  # makes the start look variable, or XLA would redo the last write inside the slice
         start = [self._after_reads(i32(source))]
-        self.write_block(target, _pin(lax.dynamic_slice(self._array, start, [length], allow_negative_indices=False)))
+        self.write_block(
+            target, _pin(lax.dynamic_slice(self._array, start, [length], allow_negative_indices=False))
+        )
 
     def _after_reads(self, value: Scalar) -> Scalar:
         """Add a 0 that only LLVM can see, computed from the reads so far."""

@@ -20,7 +20,9 @@ class Session:
 
     def __init__(self, game: Game, level: int, seed: int = 0, max_frames: int | None = None) -> None:
         if not 0 <= level < len(game.levels):
-            raise InputError(f"{game.name} has levels 0 to {len(game.levels) - 1}, so there is no level {level}")
+            raise InputError(
+                f"{game.name} has levels 0 to {len(game.levels) - 1}, so there is no level {level}"
+            )
         self._game, self._level, self._max_frames = game, level, max_frames
         self._seed = np.uint32(seed % 2**32).view(np.int32)
         self._program = kernels.compile_game(game)

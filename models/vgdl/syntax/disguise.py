@@ -25,7 +25,12 @@ def disguise(game: Game, seed: int) -> Game:
             for sprite, color in zip(game.types, rng.permutation(list(PALETTE)).tolist(), strict=False)
         ),
         rules=tuple(
-            replace(rule, actor=names[rule.actor], partner=names[rule.partner], target=names.get(rule.target or ""))
+            replace(
+                rule,
+                actor=names[rule.actor],
+                partner=names[rule.partner],
+                target=names.get(rule.target or ""),
+            )
             for rule in game.rules
         ),
         endings=tuple(replace(ending, types=renamed(ending.types)) for ending in game.endings),

@@ -57,7 +57,9 @@ def _find_levels(folder: Path, files: dict[str, Path]) -> tuple[str, list[Path]]
     found.sort(key=lambda match: int(match[2]))
     for expected, match in enumerate(found):
         if int(match[2]) != expected:
-            raise InputError(f"{files[match[0]]}: levels count from 0 without gaps; expected level {expected}")
+            raise InputError(
+                f"{files[match[0]]}: levels count from 0 without gaps; expected level {expected}"
+            )
     return stems[0], [files[match[0]] for match in found]
 
 

@@ -56,7 +56,9 @@ def _format_rule(rule: Rule) -> str:
     values: dict[str, object] = {"stype" if rule.effect == Effect.transformTo else "resource": rule.target}
     if rule.amount != DEFAULT_AMOUNTS.get(rule.effect, 0):
         values["limit" if rule.effect == Effect.killIfHasLess else "value"] = rule.amount
-    return _call(f"{rule.actor} {rule.partner} > {rule.effect.name}", **values, scoreChange=rule.score or None)
+    return _call(
+        f"{rule.actor} {rule.partner} > {rule.effect.name}", **values, scoreChange=rule.score or None
+    )
 
 
 def _format_ending(ending: Ending) -> str:

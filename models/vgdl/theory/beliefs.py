@@ -34,7 +34,9 @@ class Beliefs:
     game: Game  # the best theory
     statements: tuple[Belief, ...]
     untested: tuple[str, ...]  # colours that the player has never touched, and has no rule for
-    samples: tuple[tuple[float, Game], ...]  # weighted particles, with no rules for pairs that never came close
+    samples: tuple[
+        tuple[float, Game], ...
+    ]  # weighted particles, with no rules for pairs that never came close
 
 
 def _gist(line: Line) -> Line:
@@ -54,7 +56,9 @@ def _lines(game: Game) -> list[Line]:
 
 
 def _particles(population: Population) -> tuple[np.ndarray, Theory]:
-    return np.exp(np.asarray(population.log_weights)), jax.tree.map(np.asarray, population.particles.retval.theory)
+    return np.exp(np.asarray(population.log_weights)), jax.tree.map(
+        np.asarray, population.particles.retval.theory
+    )
 
 
 def beliefs_of(learner: Learner) -> Beliefs:
@@ -68,10 +72,17 @@ def beliefs_of(learner: Learner) -> Beliefs:
     support: Counter[Line] = Counter()
     for weight, game in samples:
         support.update(dict.fromkeys(map(_gist, _lines(game)), weight))  # type: ignore[arg-type]
-    lines = [line for line in _lines(best) if not isinstance(line, SpriteType) or line.color in tracker.colors]
+    lines = [
+        line for line in _lines(best) if not isinstance(line, SpriteType) or line.color in tracker.colors
+    ]
     names = {sprite.color: sprite.name for sprite in best.types}
     player = names[tracker.colors[0]]
-    ruled = {name for rule in best.rules if player in (rule.actor, rule.partner) for name in (rule.actor, rule.partner)}
+    ruled = {
+        name
+        for rule in best.rules
+        if player in (rule.actor, rule.partner)
+        for name in (rule.actor, rule.partner)
+    }
     untested = [
         names[color]
         for kind, color in enumerate(tracker.colors)
@@ -100,7 +111,9 @@ def doubts_of(learner: Learner) -> Doubts:
 def _doubts(learner: Learner, population: Population, known: int) -> Doubts:
     weights, theories = _particles(population)
     prior = learner.prior.pair[0, Part.EFFECT]
-    shares = np.tensordot(weights, theories.rules[:, :known, :known, 0, Part.EFFECT, None] == np.arange(len(prior)), 1)
+    shares = np.tensordot(
+        weights, theories.rules[:, :known, :known, 0, Part.EFFECT, None] == np.arange(len(prior)), 1
+    )
     shares[~np.asarray(population.shared.args[1].met)[:known, :known]] = prior
     disagreement = np.maximum(1 - shares.max(-1), 0)
     return Doubts((disagreement + disagreement.T) / 2, weights @ (theories.colors[:, :known, Field.WIN] > 0))

@@ -33,7 +33,11 @@ _EFFECTS = {
         "{actor} drops a row and turns back at you",
     ),
     Effect.teleportToExit: ("{partner} teleports {actor}", "{partner} teleports you", "you teleport {actor}"),
-    Effect.killSprite: ("{partner} destroys {actor}", "{partner} kills you", "{actor} vanishes at your touch"),
+    Effect.killSprite: (
+        "{partner} destroys {actor}",
+        "{partner} kills you",
+        "{actor} vanishes at your touch",
+    ),
     Effect.transformTo: (
         "{partner} turns {actor} into {target}",
         "{partner} turns you into {target}",
@@ -76,8 +80,12 @@ def _is_player(name: str | None, game: Game) -> bool:
 
 def _describe_type(sprite: SpriteType, game: Game) -> str:
     period = f"every {sprite.cooldown} frames" if sprite.cooldown > 1 else "a frame"
-    births = f"{_color(sprite.stype, game)} every {sprite.spawn_cooldown} frames".replace("every 1 frames", "every frame")
-    births += f" with probability {sprite.prob:g}" * (sprite.prob < 1) + f", {sprite.total} in all" * bool(sprite.total)
+    births = f"{_color(sprite.stype, game)} every {sprite.spawn_cooldown} frames".replace(
+        "every 1 frames", "every frame"
+    )
+    births += f" with probability {sprite.prob:g}" * (sprite.prob < 1) + f", {sprite.total} in all" * bool(
+        sprite.total
+    )
     return _TYPES[sprite.cls].format(
         name=sprite.color.lower(),
         stype="you" if _is_player(sprite.stype, game) else _color(sprite.stype, game),

@@ -47,7 +47,11 @@ def _suggest_class(weights: np.ndarray, kind: int, tallies: Tallies, tracker: Tr
         weights[Field.COOLDOWN] = np.abs(COOLDOWNS - tallies.shortest_wait[kind]) == 0
         weights[Field.COOLDOWN] += 0.1 * (tallies.shortest_wait[kind] % COOLDOWNS == 0)
     else:
-        classes[[Class.Immovable, Class.SpawnPoint, Class.Portal]] = 1, 3 * breeds, 2 * tallies.is_portal[kind]
+        classes[[Class.Immovable, Class.SpawnPoint, Class.Portal]] = (
+            1,
+            3 * breeds,
+            2 * tallies.is_portal[kind],
+        )
         classes[Class.ResourcePack] = 10 * (kind in tracker.resources)
         classes[Class.Flicker] = 2 * (tallies.deaths[kind] > 0 and tallies.oldest[kind] < 100)
         weights[Field.COOLDOWN, 0] = weights[Field.SPEED, 0] = max(1, weights[Field.SPEED, 0])
@@ -87,7 +91,9 @@ def _suggest_rules(tallies: Tallies, tracker: Tracker) -> np.ndarray:
     overlapped = np.pad(tallies.overlapped, ((0, 0), (0, 1)))
     effects[..., : len(Effect)] = np.minimum(tallies.effect_votes, 3)
     if tracker.resources:
-        effects[tracker.controlled, :, Effect.killIfHasLess] = effects[tracker.controlled, :, Effect.killSprite]
+        effects[tracker.controlled, :, Effect.killIfHasLess] = effects[
+            tracker.controlled, :, Effect.killSprite
+        ]
     effects[overlapped, Effect.killSprite] *= 0.3
     effects[..., Effect.nothing] = 1
     effects[..., Effect.stepBack] = np.where(overlapped, 0.05, 1)

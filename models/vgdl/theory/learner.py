@@ -36,16 +36,19 @@ class Inference:
     burst: int = 20
     weighted: bool = True  # proper weights and Hastings corrections, or else the paper's algorithm 1
     simulations: int | None = None  # estimate the likelihood from this many, in place of the closed form
+    settling: float = 4  # steps with no new kind of event, after which they come ten times more rarely
     on_surprise: int = 6  # the most extra steps after an event that the best theory got wrong
 
 
-PAPER_INFERENCE = Inference(weighted=False, simulations=20, on_surprise=0)
+PAPER_INFERENCE = Inference(weighted=False, simulations=20, settling=np.inf, on_surprise=0)
 
 _fit = on_cpu(jax.jit(likelihood.fit))
 
 
 @jax.jit
-def _weighted_step(key: jax.Array, population: Population, args: Any, guide: Theory, moves: Any) -> Population:
+def _weighted_step(
+    key: jax.Array, population: Population, args: Any, guide: Theory, moves: Any
+) -> Population:
     return smc_step(key, game_model, population, args, kernel=repeat(Bound(hastings_move, guide), moves))
 
 
@@ -83,7 +86,7 @@ class Learner:
         self.tallies.add(event, self.tracker)
         self._unchecked.append(memory.clip_of(event, self.tallies))
         self._frames_since_step += 1
-        self._wants_burst |= observation.lost or observation.won
+        self._wants_burst |= observation.lost
         if not memory.fits(self._unchecked * 2):
             self._check_predictions()
 
@@ -105,10 +108,10 @@ class Learner:
         self._check_predictions()
         if self._wants_burst or len(self.tracker.colors) > self._num_colors:
             steps = max(steps, settings.burst)
-        elif self._frames_since_step >= settings.period and self._quiet_steps < settings.burst:
+        elif self._frames_since_step >= settings.period * (
+            1 if self._quiet_steps < settings.settling else 10
+        ):
             steps = max(steps, 1)
-        elif self._frames_since_step >= settings.period * settings.burst:
-            steps = max(steps, 1)  # with nothing new to explain, only the tallies have moved on
         extra = settings.on_surprise * self._surprised
         self._wants_burst = self._surprised = False
         if steps or extra:
@@ -141,14 +144,19 @@ class Learner:
         args = jax.device_put((self.prior, cast, self._experience(self._store.clips)))
         guide = jax.device_put(guide_from(self.prior, self.tallies, self.tracker))
         if self.population is None:
-            self.population = importance(self._key(), game_model, args, {}, settings.particles, mode="sequential")
+            self.population = importance(
+                self._key(), game_model, args, {}, settings.particles, mode="sequential"
+            )
         fit = functools.partial(lambda theory: _fit(theory, *args[1:]))
         advance = _weighted_step if settings.weighted else _paper_step
         for step in range(steps + extra):
             self.population = advance(self._key(), self.population, args, guide, np.int32(settings.moves))
             fits = self.population.particles.retval.fit
             leader = int(np.argmax(fits.log_likelihood))
-            if step + 1 >= steps and not np.any(np.asarray(fits.mistaken)[leader]) + np.asarray(fits.wrong_endings)[leader]:
+            if (
+                step + 1 >= steps
+                and not np.any(np.asarray(fits.mistaken)[leader]) + np.asarray(fits.wrong_endings)[leader]
+            ):
                 break
         self._update_best(cast, fit)
         self._frames_since_step, self._num_colors = 0, len(self.tracker.colors)
@@ -159,10 +167,16 @@ class Learner:
         hypotheses = jax.tree.map(np.asarray, self.population.particles.retval)
         leader = int(np.argmax(hypotheses.fit.log_likelihood))
         standing = None if self._best is None else fit(self._best)
-        if standing is None or hypotheses.fit.log_likelihood[leader] > standing.log_likelihood + 2 or self._quiet_steps % 10 == 9:
+        if (
+            standing is None
+            or hypotheses.fit.log_likelihood[leader] > standing.log_likelihood + 2
+            or self._quiet_steps % 10 == 9
+        ):
             rivals = [prune(Theory(*(part[leader] for part in hypotheses.theory)), cast, self.prior, fit)]
             rivals += [] if self._best is None else [prune(self._best, cast, self.prior, fit)]
-            self._best = max(rivals[::-1], key=lambda t: float(fit(t).log_likelihood) + log_prior(t, self.prior))
+            self._best = max(
+                rivals[::-1], key=lambda t: float(fit(t).log_likelihood) + log_prior(t, self.prior)
+            )
             standing = fit(self._best)
         assert self._best is not None
         self._known_faults = _faults(standing)

@@ -48,7 +48,12 @@ def cast_of(tracker: Tracker, tallies: Tallies, capacity: int) -> Cast:
 
 
 def experience_of(
-    clips: Sequence[memory.Clip], tallies: Tallies, capacity: int, size: Size, simulations: int | None, seed: int
+    clips: Sequence[memory.Clip],
+    tallies: Tallies,
+    capacity: int,
+    size: Size,
+    simulations: int | None,
+    seed: int,
 ) -> Experience:
     outcomes = np.zeros((MAX_OUTCOMES, 4), np.int32)
     for row, ((present, status, _), time) in zip(outcomes, tallies.outcomes.items(), strict=False):
@@ -57,7 +62,10 @@ def experience_of(
         memory.as_arrays(clips),
         tallies.chances[:capacity].copy(),
         tallies.births_on_beat[:capacity, :capacity].copy(),
-        *(counts[:capacity].copy() for counts in (tallies.unprompted_births, tallies.oldest, tallies.most_spawned)),
+        *(
+            counts[:capacity].copy()
+            for counts in (tallies.unprompted_births, tallies.oldest, tallies.most_spawned)
+        ),
         outcomes,
         np.int32(seed),
         size,

@@ -66,7 +66,9 @@ def rules_of_theory(theory: Theory, cast: Cast) -> Rules:
 
 
 def _kinds(colors: jax.Array, cast: Cast) -> Kinds:
-    cls = jnp.where(cast.controlled, Class.MovingAvatar + colors[:, Field.AVATAR_CLASS], colors[:, Field.CLASS])
+    cls = jnp.where(
+        cast.controlled, Class.MovingAvatar + colors[:, Field.AVATAR_CLASS], colors[:, Field.CLASS]
+    )
     cls = jnp.where(cast.seen, cls, Class.Immovable)
     before = np.tri(len(cls), k=-1, dtype=bool)
     unheld = (cls == Class.ResourcePack) & (cast.slot < 0)
@@ -102,7 +104,9 @@ def _interactions(rules: jax.Array, cls: jax.Array, cast: Cast) -> Interactions:
     effect = jnp.where(idle | ~cast.met[..., None], Effect.nothing, effect)
     # With no such resource, or no such colour to become, all that is left of the effect is the death.
     bits = 1 << jnp.arange(len(cls))
-    is_seen, is_resource = ((bits * flag).sum() >> target & 1 == 1 for flag in (cast.seen, cls == Class.ResourcePack))
+    is_seen, is_resource = (
+        (bits * flag).sum() >> target & 1 == 1 for flag in (cast.seen, cls == Class.ResourcePack)
+    )
     plain = ((effect == Effect.transformTo) & ~is_seen) | (_among(effect, RESOURCE_EFFECTS) & ~is_resource)
     effect = jnp.where(plain, Effect.killSprite, effect)
     columns = Interactions(
@@ -139,8 +143,13 @@ def outcome(theory: Theory, cast: Cast, present: jax.Array, time: jax.Array) -> 
         by_time = (theory.clock[Clock.OUTCOME] == timed) & (time >= time_limit(theory.clock))
         return all_gone(role == JOINTLY) | (~present & (bits * (role == ALONE)).sum() != 0) | by_time
 
-    won, lost = ends(Field.WIN, space.TIME_WINS), ends(Field.LOSS, space.TIME_LOSES) | all_gone(cast.controlled)
-    return jnp.where(won & (~lost | (theory.clock[Clock.WIN_FIRST] == 1)), WON, jnp.where(lost, LOST, PLAYING))
+    won, lost = (
+        ends(Field.WIN, space.TIME_WINS),
+        ends(Field.LOSS, space.TIME_LOSES) | all_gone(cast.controlled),
+    )
+    return jnp.where(
+        won & (~lost | (theory.clock[Clock.WIN_FIRST] == 1)), WON, jnp.where(lost, LOST, PLAYING)
+    )
 
 
 _decode = on_cpu(jax.jit(rules_of_theory))
@@ -167,7 +176,9 @@ def game_of_theory(theory: Theory, cast: Cast, colors: Sequence[str]) -> Game:
         )
         for actor, partner, effect, target, amount, score in np.stack(table, 1)[table.effect > 0].tolist()
     ]
-    pushed = {name for rule in rules if rule.effect == Effect.bounceForward for name in (rule.actor, rule.partner)}
+    pushed = {
+        name for rule in rules if rule.effect == Effect.bounceForward for name in (rule.actor, rule.partner)
+    }
     types = [
         _sprite_type(Kinds(*(int(column[kind]) for column in kinds)), names, kind, colors[kind], pushed)
         for kind in kinds.update_order
@@ -201,7 +212,9 @@ def _sprite_type(entry: Kinds, names: list[str], kind: int, color: str, pushed: 
     if cls in (Class.Immovable, Class.Passive):
         cls = Class.Passive if name in pushed else Class.Immovable
     sprite = SpriteType(name, cls, color, stype=stype if cls in NEEDS_STYPE else None)
-    sprite = replace(sprite, singleton=bool(entry.singleton), fleeing=cls == Class.Chaser and entry.fleeing == 1)
+    sprite = replace(
+        sprite, singleton=bool(entry.singleton), fleeing=cls == Class.Chaser and entry.fleeing == 1
+    )
     moves = cls in MOVERS or cls >= Class.MovingAvatar or name in pushed
     sprite = replace(sprite, step=entry.step if moves else CELL, cooldown=entry.cooldown if moves else 0)
     if cls in (*FLIERS, Class.ShootAvatar):
@@ -225,7 +238,9 @@ def _endings(theory: Theory, cast: Cast, names: list[str]) -> tuple[Ending, ...]
         groups = [tuple(name for name in role if role[name] == JOINTLY)]
         groups += [(name,) for name in role if role[name] == ALONE]
         lines = [Ending(group, 0, win) for group in groups if group]
-        return lines + [Ending((), int(time_limit(theory.clock)), win)] * int(theory.clock[Clock.OUTCOME] == timed)
+        return lines + [Ending((), int(time_limit(theory.clock)), win)] * int(
+            theory.clock[Clock.OUTCOME] == timed
+        )
 
     avatars = tuple(name for k, name in enumerate(names) if cast.controlled[k])
     wins = endings(Field.WIN, space.TIME_WINS, True)

@@ -16,9 +16,8 @@ from .tracker import Transition, mask_of
 
 MAX_CLIPS = 256
 MAX_RECORDS = 16_384  # over all clips; this and MAX_CLIPS bound the cost of scoring a theory
-EXAMPLES = 2  # of each kind of event
-SURPRISES = 4  # of each kind of misprediction
-FEW = 12  # a colour with no more sprites than this is stored whole
+SURPRISES = 3  # clips kept for each kind of misprediction; one is enough for each kind of event
+FEW = 4  # a colour with no more sprites than this is stored whole
 
 
 class Header(IntEnum):
@@ -90,7 +89,9 @@ def _features(event: Transition, tallies: Tallies) -> set[Hashable]:
         if event.gone[sprite]:
             features.add(("gone", kind, near, record[Record.CHILD], event.after.reward, holds))
         elif event.moved[sprite]:
-            features.add(("jump", kind, near) if event.jumped[sprite] else ("move", kind, record[Record.MOVE]))
+            features.add(
+                ("jump", kind, near) if event.jumped[sprite] else ("move", kind, record[Record.MOVE])
+            )
         elif sprite != event.avatar and tallies.own_moves[kind]:
             due = (record[Record.IDLE] + 1) % tallies.shortest_wait[kind] == 0
             features.add(("stall", kind, near, event.by_edge[sprite]) if due else ("wait", kind))
@@ -134,7 +135,7 @@ class ClipStore:
 
     def offer(self, clip: Clip, mistake: Hashable | None = None) -> bool:
         """Keep a clip if it shows something rare, or something that the best theory got wrong in a rare way."""
-        wanted = any(self._examples[feature] < EXAMPLES for feature in clip.features)
+        wanted = any(not self._examples[feature] for feature in clip.features)
         if mistake is not None:
             clip.features.add(mistake)
             wanted |= self._examples[mistake] < SURPRISES

@@ -54,7 +54,9 @@ def prune(theory: Theory, cast: Cast, prior: Prior, fit: Callable[[Theory], Fit]
     return theory
 
 
-def _simplifications(theory: Theory, cast: Cast, attempt: Callable[..., bool]) -> Iterator[tuple[Any, Any, Any]]:
+def _simplifications(
+    theory: Theory, cast: Cast, attempt: Callable[..., bool]
+) -> Iterator[tuple[Any, Any, Any]]:
     """Lazily, since each depends on what is left by those before."""
     colors, rules = theory.colors, theory.rules
     for index in map(tuple, np.argwhere(rules[..., Part.EFFECT])[::-1]):

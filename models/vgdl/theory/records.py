@@ -41,4 +41,6 @@ def recall(program: Program, time: Scalar, read: Callable[[Record], Scalar]) -> 
     # Exactly one missed move is a bump, after which a sprite with a turning rule faces the other way.
     turned = moves_itself & (idle - waited == period) & ((program.turning.value >> kind) & 1 == 1)
     direction = jnp.where(heading == UNKNOWN, program.kinds.orientation[kind], heading) ^ i32(turned)
-    return Placed(kind, read(Record.POS), direction, time - waited, time - read(Record.AGE), read(Record.SPAWNED))
+    return Placed(
+        kind, read(Record.POS), direction, time - waited, time - read(Record.AGE), read(Record.SPAWNED)
+    )

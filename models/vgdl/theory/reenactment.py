@@ -49,16 +49,22 @@ def reenact(rules: Rules, clips: Clips, size: Size, simulations: int | None, see
 
 
 class _Stage(Chance):
-    def __init__(self, world: World, clips: Clips, num_rules: int, simulations: int | None, seed: Scalar) -> None:
+    def __init__(
+        self, world: World, clips: Clips, num_rules: int, simulations: int | None, seed: Scalar
+    ) -> None:
         super().__init__(world)
         self.memory = memory = world.memory
         self.clips, self.simulations, self.seed = clips, simulations, seed
         self.log_likelihood = memory.column(real=True)
         self.mistaken, self.suspects = memory.column(MAX_CLIPS), memory.column(MAX_TYPES)
         self.fired = memory.column(num_rules)
-        self.clip, self.start, self.trial, self.num_trials, self.num_hidden, self.rest_matches = memory.table(1, 6)
+        self.clip, self.start, self.trial, self.num_trials, self.num_hidden, self.rest_matches = memory.table(
+            1, 6
+        )
         # For each record of the clip at hand:
-        self.matches, self.claimed, self.drawn, self.fitting, self.chosen, self.hidden = memory.table(world.size.rows, 6)
+        self.matches, self.claimed, self.drawn, self.fitting, self.chosen, self.hidden = memory.table(
+            world.size.rows, 6
+        )
         self.odds, self.fitting_odds = memory.table(world.size.rows, 2, real=True)
 
     def header(self, field: int) -> Scalar:
@@ -115,7 +121,10 @@ class _Stage(Chance):
         memory = self.memory
         self.clip.value = clip
         self.start.value = self.header(Header.START)
-        count, num_records = self.header(Header.COUNT), self.header(Header.COUNT) + self.header(Header.NUM_BIRTHS)
+        count, num_records = (
+            self.header(Header.COUNT),
+            self.header(Header.COUNT) + self.header(Header.NUM_BIRTHS),
+        )
         self.num_trials.value, self.rest_matches.value = (self.simulations or 1) - 1, 0
 
         @memory.each(num_records)
@@ -145,7 +154,9 @@ class _Stage(Chance):
             return recall(world.program, time, lambda field: self.record(index, field))
 
         world.load(count, placed)
-        world.give(FIRST_ROW + self.header(Header.AVATAR), lambda resource: self.header(Header.HELD + resource))
+        world.give(
+            FIRST_ROW + self.header(Header.AVATAR), lambda resource: self.header(Header.HELD + resource)
+        )
         step(world, self, self.header(Header.ACTION))
 
     def predicted(self, index: Scalar) -> Scalar:
@@ -181,14 +192,20 @@ class _Stage(Chance):
 
         def check_row(index: Scalar, extra_births: Scalar) -> Scalar:
             row = FIRST_ROW + index
-            self.matches[index] += i32((index < count) & (self.predicted(index) == self.record(index, Record.NEXT)))
+            self.matches[index] += i32(
+                (index < count) & (self.predicted(index) == self.record(index, Record.NEXT))
+            )
             newborn = (world.serial[row] >= count) & (world.doomed[row] == 0)
             return extra_births + memory.choose(newborn, lambda: claim(row), 0)
 
         rest = memory.fold(world.rows_used.value - FIRST_ROW, check_row, 0) == 0
         rest &= world.score.value == self.header(Header.REWARD)
         avatar = self.header(Header.AVATAR)
-        died = (avatar == UNKNOWN) | (self.predicted(avatar) == GONE) | (self.record(avatar, Record.NEXT) == GONE)
+        died = (
+            (avatar == UNKNOWN)
+            | (self.predicted(avatar) == GONE)
+            | (self.record(avatar, Record.NEXT) == GONE)
+        )
         for resource, column in enumerate(world.holdings):
             rest &= died | (column[FIRST_ROW + avatar] == self.header(Header.NEXT_HELD + resource))
         self.rest_matches.value += i32(rest)
@@ -220,7 +237,9 @@ class _Stage(Chance):
         """For an event that belongs to no one sprite, blame the avatar's doing and all that died or bred."""
 
         def consider(index: Scalar, blamed: Scalar) -> Scalar:
-            changed = (self.record(index, Record.NEXT) == GONE) | (self.record(index, Record.CHILD) != UNKNOWN)
+            changed = (self.record(index, Record.NEXT) == GONE) | (
+                self.record(index, Record.CHILD) != UNKNOWN
+            )
             changed |= (index == self.header(Header.AVATAR)) & (self.header(Header.ACTION) == Action.SHOOT)
             self.memory.when(changed)(lambda: self.blame(index))
             return blamed | i32(changed)

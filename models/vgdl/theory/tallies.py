@@ -60,8 +60,12 @@ class Tallies:
         alive = event.records[~event.gone]
         kinds = alive[:, Record.KIND]
         np.maximum.at(self.oldest, kinds, alive[:, Record.AGE] + 1)
-        np.maximum.at(self.most_spawned, kinds, alive[:, Record.SPAWNED] + (alive[:, Record.CHILD] != UNKNOWN))
-        np.maximum(self.most_at_once, np.bincount(kinds, minlength=K), out=self.most_at_once, casting="unsafe")
+        np.maximum.at(
+            self.most_spawned, kinds, alive[:, Record.SPAWNED] + (alive[:, Record.CHILD] != UNKNOWN)
+        )
+        np.maximum(
+            self.most_at_once, np.bincount(kinds, minlength=K), out=self.most_at_once, casting="unsafe"
+        )
 
     def _count_contacts(self, event: Transition) -> None:
         kinds = event.kinds
@@ -97,7 +101,9 @@ class Tallies:
         along = (x[movers, None] - x[movers]) * np.sign(event.dx[movers, None])
         along += (y[movers, None] - y[movers]) * np.sign(event.dy[movers, None])
         across = np.abs(x[movers, None] - x[movers]) + np.abs(y[movers, None] - y[movers]) - np.abs(along)
-        pushes = (direction[:, None] == direction) & (along >= CELL) & (along < CELL + length) & (across < CELL)
+        pushes = (
+            (direction[:, None] == direction) & (along >= CELL) & (along < CELL + length) & (across < CELL)
+        )
         pushed, pusher = np.nonzero(pushes)
         np.add.at(self.effect_votes, (kinds[movers[pushed]], kinds[movers[pusher]], Effect.bounceForward), 1)
         self._count_own_moves(event, movers[~pushes.any(1)])
@@ -110,7 +116,11 @@ class Tallies:
 
     def _count_own_moves(self, event: Transition, movers: np.ndarray) -> None:
         records, kinds = event.records[movers], event.kinds[movers]
-        direction, heading, wait = records[:, Record.MOVE], records[:, Record.HEADING], records[:, Record.IDLE] + 1
+        direction, heading, wait = (
+            records[:, Record.MOVE],
+            records[:, Record.HEADING],
+            records[:, Record.IDLE] + 1,
+        )
         np.add.at(self.own_moves, kinds, 1)
         np.add.at(self.straight_moves, kinds, (direction == heading) | (heading == UNKNOWN))
         np.minimum.at(self.shortest_wait, kinds, wait)
@@ -151,7 +161,7 @@ class Tallies:
         if child != UNKNOWN:
             self.target_votes[kind, suspects, child] += 1
             self.votes[kind, Field.TOTAL, min(record[Record.SPAWNED] + 1, WIDTH - 1)] += 1
-        self.reward_votes[kind, suspects] += (REWARDS == event.after.reward) | (REWARDS == 0)
+        self.reward_votes[kind, suspects] += (event.after.reward == REWARDS) | (REWARDS == 0)
         for resource, change in zip(tracker.resources, event.held[1] - event.held[0], strict=False):
             if change and event.avatar != UNKNOWN:
                 effect = Effect.addResource if change > 0 else Effect.removeResource
@@ -163,10 +173,14 @@ class Tallies:
         status = WON if event.after.won else LOST if event.after.lost else PLAYING
         key = (event.present, status, time if status != PLAYING else 0)
         self.outcomes[key] = max(time, self.outcomes.pop(key, 0))
-        if len(self.outcomes) > MAX_OUTCOMES:  # forget the stalest frame at which nothing ended, if there is one
+        if (
+            len(self.outcomes) > MAX_OUTCOMES
+        ):  # forget the stalest frame at which nothing ended, if there is one
             del self.outcomes[min(self.outcomes, key=lambda old: old[1] != PLAYING)]
         if status != PLAYING:
             just_gone = kinds_in(mask_of(event.kinds) & ~event.present)
             self.votes[:, Field.WIN if status == WON else Field.LOSS, 1:3] += just_gone[:, None]
             if not just_gone.any() and time < 100 * WIDTH:
-                self.clock_votes[[Clock.OUTCOME, Clock.HUNDREDS, Clock.UNITS], [status, *divmod(time, 100)]] += 1
+                self.clock_votes[
+                    [Clock.OUTCOME, Clock.HUNDREDS, Clock.UNITS], [status, *divmod(time, 100)]
+                ] += 1

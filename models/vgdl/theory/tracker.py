@@ -141,7 +141,19 @@ class Tracker:
         self._settle(after, following)
         births = newborn[:, [Record.KIND, Record.POS]]
         return Transition(
-            before, action, after, records, avatar, (held, self.held), births, shots, dx, dy, jumped, ahead, *contacts
+            before,
+            action,
+            after,
+            records,
+            avatar,
+            (held, self.held),
+            births,
+            shots,
+            dx,
+            dy,
+            jumped,
+            ahead,
+            *contacts,
         )
 
     def _mark_births(self, action: Action, records: np.ndarray, newborn: np.ndarray) -> np.ndarray:
@@ -221,7 +233,9 @@ class Tracker:
         heading[:] = np.where(dropped, heading ^ 1, np.where(moved & ~jumped, direction_of(dx, dy), heading))
         if self.avatar != UNKNOWN:
             steered = Action.UP <= action <= Action.RIGHT
-            heading[self.avatar] = action - Action.UP if steered else self.records[self.avatar, Record.HEADING]
+            heading[self.avatar] = (
+                action - Action.UP if steered else self.records[self.avatar, Record.HEADING]
+            )
         aged[:, Record.POS] = aged[:, Record.NEXT]
         aged[:, Record.IDLE] = np.where(moved, 0, aged[:, Record.IDLE] + 1)
         aged[:, Record.AGE] += 1

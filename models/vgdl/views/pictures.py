@@ -58,7 +58,9 @@ class Film:
             image.paste(board, ((image.width - board.width) // 2, BANNER))
             ending = "won!" if observation.won else "lost" if observation.lost else "out of time"
             caption = f"level {level + 1}    life {lives_lost + 1}    frame {observation.time}"
-            ImageDraw.Draw(image).text((6, 3), f"{caption}\n{ending if observation.over else goal}", INK, font)
+            ImageDraw.Draw(image).text(
+                (6, 3), f"{caption}\n{ending if observation.over else goal}", INK, font
+            )
             images.append(image.quantize(64, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE))
         durations = [900 if still.observation.over else 120 for still in self._stills]
         file = io.BytesIO()

@@ -26,7 +26,17 @@ def beliefs_as_json(beliefs: Beliefs | None) -> list[dict[str, Any]]:
 
 
 def result_as_json(result: Result) -> dict[str, Any]:
-    fields = ("game", "levels", "levels_won", "lives_lost", "nauc", "frames", "seconds", "cpu_seconds", "curve")
+    fields = (
+        "game",
+        "levels",
+        "levels_won",
+        "lives_lost",
+        "nauc",
+        "frames",
+        "seconds",
+        "cpu_seconds",
+        "curve",
+    )
     return {field: getattr(result, field) for field in fields} | {
         "attempts": [attempt._asdict() for attempt in result.attempts],
         "theory": format_game(result.theory),
@@ -58,7 +68,9 @@ class RunFolder:
         self.folder, self.film, self._num_episodes = folder, Film(), 0
 
     def add_episode(self, episode: Episode) -> None:
-        save_episode(episode, self.folder / "episodes" / f"{self._num_episodes:04}_lvl{episode.level}.jsonl.gz")
+        save_episode(
+            episode, self.folder / "episodes" / f"{self._num_episodes:04}_lvl{episode.level}.jsonl.gz"
+        )
         self._num_episodes += 1
 
     def finish(self, result: Result) -> None:

@@ -38,7 +38,9 @@ class LiveProgress:
         self._display.start()
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
         self._display.stop()
 
     def update(self, progress: Progress) -> None:
