@@ -1,7 +1,8 @@
 """An agent that learns video games, after Colas et al., "Language and Experience"."""
 
-from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
+
+from ppl.models.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from .engine.session import replay
@@ -14,17 +15,6 @@ if TYPE_CHECKING:
     from .syntax.printer import format_game
     from .theory.beliefs import Beliefs
 
-_EXPORTS = {
-    "engine.session": ("replay",),
-    "episodes": ("load_episode", "save_episode"),
-    "observation": ("Episode", "Observation"),
-    "run": ("Result", "infer", "learn"),
-    "syntax.folder": ("bundled_games", "load_game", "save_game"),
-    "syntax.game": ("Game",),
-    "syntax.parser": ("parse_game",),
-    "syntax.printer": ("format_game",),
-    "theory.beliefs": ("Beliefs",),
-}
 __all__ = [
     "Beliefs",
     "Episode",
@@ -44,10 +34,4 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> object:
-        # Reading a game, or asking for help, should not wait for JAX.
-        for module, names in _EXPORTS.items():
-            if name in names:
-                return getattr(_import_module(f"{__name__}.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = lazy_exports(__name__, __all__, ("syntax.folder", "engine.session", "episodes", "run"))

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ppl.models.options import Json, Seed, printable
+
 if TYPE_CHECKING:
     from .syntax.game import Game
 
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="A bundled game's name, or a game's folder.")]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Preset = Annotated[str, typer.Option(help="'default', or 'paper' for the paper's inference and planner.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the --out folder.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON, one object to a line.")]
 
 INTERRUPTED = 130
 
@@ -37,7 +37,7 @@ def open_game(name: str) -> "Game":
 
     game = load_game(name)
     for warning in game.warnings:
-        print(f"warning: {ascii(warning)[1:-1] if not warning.isprintable() else warning}", file=sys.stderr)
+        print(f"warning: {printable(warning)}", file=sys.stderr)
     return game
 
 
@@ -55,7 +55,7 @@ def learn(
         Path | None, typer.Option(help="A folder for episodes, a GIF and the inferred game.")
     ] = None,
     overwrite: Overwrite = False,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Learn a video game by playing it."""
     loaded = open_game(game)
@@ -97,7 +97,7 @@ def infer(
     preset: Preset = "default",
     out: Annotated[Path | None, typer.Option(help="A folder for the inferred game.")] = None,
     overwrite: Overwrite = False,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Infer a game's rules from someone else's play."""
     configure_jax()
@@ -130,7 +130,7 @@ def bench_engine(
         list[str] | None, typer.Argument(metavar="GAME...", help="By default, the bundled games.")
     ] = None,
     batch: Annotated[int, typer.Option(min=1, max=65_536, help="Games played in one call.")] = 256,
-    as_json: AsJson = False,
+    as_json: Json = False,
 ) -> None:
     """Steps per CPU second of the jitted game engine, against the plain interpreter."""
     from .syntax.folder import bundled_games
@@ -138,7 +138,6 @@ def bench_engine(
     loaded = [open_game(name) for name in games or bundled_games()]
     configure_jax(cache=False)
     from .engine.benchmark import measure_engine
-    from .views.terminal import printable
 
     if not as_json:
         print(

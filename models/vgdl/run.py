@@ -171,7 +171,7 @@ class Run:
         mind, theory, beliefs = self.agent.mind, self.game, None
         if isinstance(mind, Learner):
             theory = Game("inferred", (), (), ())
-            if mind.population is not None:
+            if mind.best is not None:
                 beliefs = _conclude(mind, self._first_frames.values())
                 theory = beliefs.game
         seconds = time.perf_counter() - self._start[0], time.process_time() - self._start[1]

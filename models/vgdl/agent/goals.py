@@ -42,6 +42,7 @@ class Agenda:
         self.crowd = board.counts > CROWD
         self.deadly = roles.deadly(board.held)
         self.knows_win = roles.wins_by_waiting or roles.must_go.any()
+        self.restless = restless
         self.impatient = restless or board.time > PATIENCE or not (roles.lively & self.present).any()
 
     def names(self, flags: np.ndarray) -> str:
@@ -52,8 +53,9 @@ class Agenda:
         if self.knows_win:
             yield from self.winning()
             yield from self.shots()
-            pending = roles.offspring(roles.must_go) & present
-            if roles.wins_by_waiting or (pending.any() and not self.impatient):
+            finite = np.array([sprite.total is not None for sprite in self.knowledge.game.types])
+            more_to_come = (roles.offspring(roles.must_go) & finite & present).any()
+            if (roles.wins_by_waiting or more_to_come) and not self.restless:
                 return
             yield from self.freeing_allies()
             barred = (roles.removes[:, roles.avatar] & roles.must_go & present).any()
@@ -70,6 +72,8 @@ class Agenda:
         yield from self.touches(self.crowd)
         yield from self.guesses(rewarded=False)
         yield from self.pushes(self.crowd)
+        if not self.knows_win:
+            yield from self.winning()
         if self.impatient:
             yield from self.touches(roles.lively, lively=True)
             yield from self.reruns()

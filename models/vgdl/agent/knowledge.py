@@ -1,9 +1,10 @@
 """What the agent plans with: the best theory, and how far it trusts it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..observation import Observation
 from ..syntax.game import Effect, Game
 from ..theory.beliefs import doubts_of
 from ..theory.learner import Learner
@@ -39,8 +40,21 @@ def certainty(game: Game, tracker: Tracker) -> Knowledge:
     return Knowledge(game, roles, pairs, pairs + np.inf, pairs > 0, no, no, no, roles.must_go * 1.0, False)
 
 
+def _without_overdue_endings(game: Game, observation: Observation) -> Game:
+    """An ending that holds while the game goes on is wrong, and would end every imagined future at once."""
+    present = set(observation.colors)
+    endings = tuple(
+        ending
+        for ending in game.endings
+        if any(game[name].color in present for name in ending.types)
+        or (not ending.types and observation.time < ending.limit)
+    )
+    return game if endings == game.endings else replace(game, endings=endings)
+
+
 def knowledge_of(learner: Learner) -> Knowledge:
-    game, tracker, tallies = learner.game, learner.tracker, learner.tallies
+    tracker, tallies = learner.tracker, learner.tallies
+    game = _without_overdue_endings(learner.game, tracker.observation)
     roles, known = _roles(game, tracker), len(tracker.colors)
     kinds = np.array(
         [tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types]

@@ -43,7 +43,7 @@ def _gist(line: Line) -> Line:
     if isinstance(line, Ending):
         return replace(line, types=tuple(sorted(line.types)))
     if isinstance(line, Rule):
-        mutual = line.effect == Effect.stepBack and line.partner != EDGE
+        mutual = line.effect in (Effect.stepBack, Effect.bounceForward) and line.partner != EDGE
         actor, partner = sorted((line.actor, line.partner)) if mutual else (line.actor, line.partner)
         return Rule(actor, partner, line.effect, line.target)
     if line.cls in (*MOVERS, *SPAWNERS, *AVATARS):

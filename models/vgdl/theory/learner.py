@@ -1,6 +1,6 @@
 """Beliefs about a game's rules, kept up to date by SMC as observations arrive."""
 
-import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +18,14 @@ from . import likelihood, memory
 from .guide import guide_from
 from .likelihood import Experience, Fit
 from .meaning import Cast, game_of_theory
-from .model import game_model
+from .model import Hypothesis, game_model
 from .proposals import hastings_move, uncorrected_move
-from .pruning import log_prior, prune
+from .pruning import Draft
 from .space import Prior, Theory, paper_prior
 from .tallies import Tallies
 from .tracker import Tracker
+
+FIRST_CAPACITY = 16
 
 
 @dataclass(frozen=True)
@@ -62,21 +64,20 @@ def _paper_step(key: jax.Array, population: Population, args: Any, guide: Theory
 
 
 class Learner:
-    """Sees only `Observation`s and actions. Call `begin` for each episode, `observe` each frame, and `think`."""
+    """Sees only observations and actions. Call `begin` for each episode, `observe` each frame, and `think`."""
 
     def __init__(self, seed: int = 0, inference: Inference | None = None) -> None:
         self.inference = inference or Inference()
-        self.tracker, self.tallies = Tracker(), Tallies()
-        self._store = memory.ClipStore()
+        self.tracker, self.tallies, self.store = Tracker(), Tallies(), memory.ClipStore()
+        self.prior: Prior = paper_prior(FIRST_CAPACITY)
+        self.population: Population | None = None
+        self.best: Theory | None = None
+        self._game: Game | None = None
         self._rng = np.random.default_rng([seed % 2**32, 1])
         self._size = Size.fitting(0, 0)
         self._unchecked: list[memory.Clip] = []
-        self._frames_since_step = self._quiet_steps = self._num_colors = 0
-        self._wants_burst = self._surprised = False
-        self.prior: Prior = paper_prior(0 + 16)
-        self.population: Population | None = None
-        self._best: Theory | None = None
-        self._game: Game | None = None
+        self._frames_since_step = self._quiet_steps = self._num_colors = self._known_faults = 0
+        self._lost_a_life = self._surprised = False
 
     def begin(self, observation: Observation) -> None:
         self.tracker.begin(observation)
@@ -84,15 +85,21 @@ class Learner:
     def observe(self, action: Action, observation: Observation) -> None:
         event = self.tracker.advance(action, observation)
         self.tallies.add(event, self.tracker)
-        self._unchecked.append(memory.clip_of(event, self.tallies))
-        self._frames_since_step += 1
-        self._wants_burst |= observation.lost
-        if not memory.fits(self._unchecked * 2):
+        clip = memory.clip_of(event, self.tallies)
+        if not memory.fits([*self._unchecked, clip]):
             self._check_predictions()
+        self._unchecked.append(clip)
+        self._frames_since_step += 1
+        self._lost_a_life |= observation.lost or observation.cut_off
+
+    @property
+    def capacity(self) -> int:
+        """The number of colours that a theory has room for."""
+        return self.prior.pair.shape[-1]
 
     @property
     def cast(self) -> Cast:
-        return likelihood.cast_of(self.tracker, self.tallies, self.prior.pair.shape[-1])
+        return likelihood.cast_of(self.tracker, self.tallies, self.capacity)
 
     @property
     def game(self) -> Game:
@@ -106,81 +113,67 @@ class Learner:
         """Run the inference steps that the schedule calls for, and at least `steps`."""
         settings = self.inference
         self._check_predictions()
-        if self._wants_burst or len(self.tracker.colors) > self._num_colors:
+        period = settings.period * (1 if self._quiet_steps < settings.settling else 10)
+        if self._lost_a_life or len(self.tracker.colors) > self._num_colors:
             steps = max(steps, settings.burst)
-        elif self._frames_since_step >= settings.period * (
-            1 if self._quiet_steps < settings.settling else 10
-        ):
+        elif self._frames_since_step >= period or self._surprised:
             steps = max(steps, 1)
-        extra = settings.on_surprise * self._surprised
-        self._wants_burst = self._surprised = False
-        if steps or extra:
-            self._infer(max(steps, 1), extra)
+        if steps:
+            self._infer(steps, settings.on_surprise * self._surprised)
+        self._lost_a_life = self._surprised = False
 
     def _experience(self, clips: list[memory.Clip]) -> Experience:
         self._size = Size(*map(max, self._size, memory.size_for(clips)))
-        simulations, capacity = self.inference.simulations, self.prior.pair.shape[-1]
+        simulations = self.inference.simulations
         seed = int(self._rng.integers(2**30)) if simulations else 0
-        return likelihood.experience_of(clips, self.tallies, capacity, self._size, simulations, seed)
+        return likelihood.experience_of(clips, self.tallies, self.capacity, self._size, simulations, seed)
 
     def _check_predictions(self) -> None:
         """Offer the latest transitions to the store, with what the best theory got wrong in each."""
         clips, self._unchecked = self._unchecked, []
-        if len(self.tracker.colors) > self.prior.pair.shape[-1]:
-            self.prior, self.population, self._best = paper_prior(MAX_TYPES), None, None
+        if len(self.tracker.colors) > self.capacity:  # rare, so simply start again from the stored experience
+            self.prior, self.population, self.best = paper_prior(MAX_TYPES), None, None
         mistakes = np.zeros(len(clips), int)
-        if clips and self._best is not None and self.inference.on_surprise:
-            fit = _fit(self._best, self.cast, self._experience(clips))
+        if clips and self.best is not None and self.inference.on_surprise:
+            fit = _fit(self.best, self.cast, self._experience(clips))
             mistakes = np.asarray(fit.mistaken)
             self._surprised |= _faults(fit) > self._known_faults
         for clip, kinds in zip(clips, mistakes.tolist(), strict=False):
-            if self._store.offer(clip, ("mistake", kinds) if kinds else None):
+            if self.store.offer(clip, ("mistake", kinds) if kinds else None):
                 self._surprised |= bool(kinds)
                 self._quiet_steps = 0
 
     @on_cpu
     def _infer(self, steps: int, extra: int) -> None:
+        """Take `steps`, and up to `extra` more while no particle explains everything."""
         settings, cast = self.inference, self.cast
-        args = jax.device_put((self.prior, cast, self._experience(self._store.clips)))
+        args = jax.device_put((self.prior, cast, self._experience(self.store.clips)))
         guide = jax.device_put(guide_from(self.prior, self.tallies, self.tracker))
         if self.population is None:
             self.population = importance(
                 self._key(), game_model, args, {}, settings.particles, mode="sequential"
             )
-        fit = functools.partial(lambda theory: _fit(theory, *args[1:]))
         advance = _weighted_step if settings.weighted else _paper_step
-        for step in range(steps + extra):
+        for step in range(1, steps + extra + 1):
             self.population = advance(self._key(), self.population, args, guide, np.int32(settings.moves))
-            fits = self.population.particles.retval.fit
-            leader = int(np.argmax(fits.log_likelihood))
-            if (
-                step + 1 >= steps
-                and not np.any(np.asarray(fits.mistaken)[leader]) + np.asarray(fits.wrong_endings)[leader]
-            ):
-                break
-        self._update_best(cast, fit)
+            if step >= steps:
+                leader = _leader(self.population)
+                if not (leader.fit.mistaken.any() or _faults(leader.fit)):
+                    break
+        self._update_best(leader, cast, lambda theory: _fit(theory, *args[1:]))
         self._frames_since_step, self._num_colors = 0, len(self.tracker.colors)
         self._quiet_steps += steps
 
-    def _update_best(self, cast: Cast, fit: Any) -> None:
-        assert self.population is not None
-        hypotheses = jax.tree.map(np.asarray, self.population.particles.retval)
-        leader = int(np.argmax(hypotheses.fit.log_likelihood))
-        standing = None if self._best is None else fit(self._best)
-        if (
-            standing is None
-            or hypotheses.fit.log_likelihood[leader] > standing.log_likelihood + 2
-            or self._quiet_steps % 10 == 9
-        ):
-            rivals = [prune(Theory(*(part[leader] for part in hypotheses.theory)), cast, self.prior, fit)]
-            rivals += [] if self._best is None else [prune(self._best, cast, self.prior, fit)]
-            self._best = max(
-                rivals[::-1], key=lambda t: float(fit(t).log_likelihood) + log_prior(t, self.prior)
-            )
-            standing = fit(self._best)
-        assert self._best is not None
-        self._known_faults = _faults(standing)
-        game = game_of_theory(self._best, cast, self.tracker.colors)
+    def _update_best(self, leader: Hypothesis, cast: Cast, fit: Callable[[Theory], Fit]) -> None:
+        """Pruning takes dozens of scorings, so it waits for a particle that is clearly better, or for a lull."""
+        rivals = [] if self.best is None else [self.best]
+        outdone = not rivals or leader.fit.log_likelihood > fit(rivals[0]).log_likelihood + 2
+        if outdone or self._quiet_steps == self.inference.settling or self._lost_a_life:
+            drafts = [Draft(theory, cast, self.prior, fit) for theory in (*rivals, leader.theory)]
+            self.best = max(drafts, key=lambda draft: draft.score).theory
+        assert self.best is not None
+        self._known_faults = _faults(fit(self.best))
+        game = game_of_theory(self.best, cast, self.tracker.colors)
         if game != self._game:
             self._game = game
 
@@ -188,6 +181,12 @@ class Learner:
         return jax.random.key(int(self._rng.integers(2**31)))
 
 
+def _leader(population: Population) -> Hypothesis:
+    """The particle that fits best. Its prior is no guide, being mostly of parts that nothing has tested."""
+    hypotheses = jax.tree.map(np.asarray, population.particles.retval)
+    return jax.tree.map(lambda leaf: leaf[hypotheses.fit.log_likelihood.argmax()], hypotheses)
+
+
 def _faults(fit: Fit) -> int:
-    """Of those that do not depend on which transitions were replayed."""
-    return int(fit.wrong_endings) + int(np.sum(fit.miscast))
+    """Those that do not depend on which transitions were replayed."""
+    return int(fit.wrong_endings) + int(np.sum(np.asarray(fit.miscast)))

@@ -3,13 +3,13 @@
 A particle holds whatever the prior drew wherever experience is silent. A plan should not count on that.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
-from ..syntax.game import Effect
+from ..syntax.game import Class, Effect
 from .likelihood import Fit
 from .meaning import Cast, in_file_order
 from .space import Field, Part, Prior, Theory
@@ -20,56 +20,73 @@ def log_prior(theory: Theory, prior: Prior) -> float:
     total = 0.0
     for values, table in zip(theory, prior, strict=True):
         chosen = table[(*np.indices(table.shape[:-1]), values)]
-        total += np.log(np.maximum(chosen, 1e-30) / np.maximum(table[..., 0], 1e-30)).sum()
+        total += np.log(np.maximum(chosen, 1e-30) / np.maximum(table[..., 0], 1e-30), dtype=float).sum()
         total -= 0.1 * np.count_nonzero(values)
     return float(total)
 
 
-def prune(theory: Theory, cast: Cast, prior: Prior, fit: Callable[[Theory], Fit]) -> Theory:
-    """Reset each part to its plainest value, unless that makes the theory less probable."""
+class Draft:
+    """A theory with each part reset to its plainest value, unless that made it less probable."""
 
-    def score(candidate: Theory) -> float:
-        return float(fit(candidate).log_likelihood) + log_prior(candidate, prior)
+    def __init__(self, theory: Theory, cast: Cast, prior: Prior, fit: Callable[[Theory], Fit]) -> None:
+        self.theory: Theory = jax.tree.map(np.array, theory)
+        self._cast, self._prior, self._fit = cast, prior, fit
+        rules = self.theory.rules
+        numbers = in_file_order(np.arange(rules[..., 0].size).reshape(rules.shape[:3]))
+        rules.reshape(-1, len(Part))[numbers[~np.asarray(fit(self.theory).fired)]] = 0
+        self.score = self._log_joint()
+        self._simplify_rules()
+        self._simplify_colors()
+        self._attempt(self.theory.clock, slice(None))
+        self._orient_rules()
 
-    theory = jax.tree.map(np.array, theory)
-    rule_numbers = np.arange(theory.rules[..., 0].size).reshape(theory.rules.shape[:3])
-    unused = in_file_order(rule_numbers)[~np.asarray(fit(theory).fired)]
-    theory.rules.reshape(-1, len(Part))[unused] = 0
-    best = score(theory)
+    def _log_joint(self) -> float:
+        return float(self._fit(self.theory).log_likelihood) + log_prior(self.theory, self._prior)
 
-    def attempt(array: np.ndarray, index: Any, value: Any = 0) -> bool:
-        nonlocal best
+    def _attempt(self, array: np.ndarray, index: Any, value: Any = 0) -> bool:
+        """Set an entry, unless the theory gets worse. Returns whether it has that value now."""
         old = array[index].copy()
-        if np.array_equal(old, np.broadcast_to(value, old.shape)):
-            return True
         array[index] = value
-        if (new := score(theory)) >= best:
-            best = new
+        if np.array_equal(old, array[index]):
+            return True
+        if (score := self._log_joint()) >= self.score - 1e-6:
+            self.score = score
             return True
         array[index] = old
         return False
 
-    for array, index, value in _simplifications(theory, cast, attempt):
-        attempt(array, index, value)
-    return theory
+    def _simplify_rules(self) -> None:
+        rules = self.theory.rules
+        for index in map(tuple, np.argwhere(rules[..., Part.EFFECT])[::-1]):
+            if self._attempt(rules, index):
+                continue
+            effect, _, reward = rules[index]
+            if effect >= Effect.killSprite:
+                self._attempt(rules, index, (Effect.killSprite, 0, reward))
+                self._attempt(rules, (*index, Part.REWARD))
+            elif effect not in (Effect.reverseDirection, Effect.turnAround) or not self._attempt(
+                rules, index, (Effect.stepBack, 0, 0)
+            ):
+                self._attempt(rules, index, (effect, 0, 0))
 
+    def _simplify_colors(self) -> None:
+        for kind in np.flatnonzero(self._cast.seen):
+            plain = self._attempt(self.theory.colors, (kind, slice(Field.WIN)))
+            for field in (Field.WIN, Field.LOSS) if plain else Field:
+                self._attempt(self.theory.colors, (kind, field))
 
-def _simplifications(
-    theory: Theory, cast: Cast, attempt: Callable[..., bool]
-) -> Iterator[tuple[Any, Any, Any]]:
-    """Lazily, since each depends on what is left by those before."""
-    colors, rules = theory.colors, theory.rules
-    for index in map(tuple, np.argwhere(rules[..., Part.EFFECT])[::-1]):
-        if not attempt(rules, index):
-            yield rules, (*index, Part.REWARD), 0
-            if rules[index][Part.EFFECT] > Effect.killSprite:
-                yield rules, (*index, slice(Part.REWARD)), (Effect.killSprite, 0)
-            if rules[index][Part.EFFECT] <= Effect.killSprite:
-                rules[index][Part.TARGET] = 0
-            if rules[index][Part.EFFECT] in (Effect.reverseDirection, Effect.turnAround):
-                yield rules, index, (Effect.stepBack, 0, 0)
-    for kind in np.flatnonzero(cast.seen):
-        if not attempt(colors, (kind, slice(Field.WIN))):
-            yield from ((colors, (kind, field), 0) for field in Field if field < Field.WIN)
-        yield from ((colors, (kind, field), 0) for field in (Field.WIN, Field.LOSS))
-    yield theory.clock, slice(None), 0
+    def _orient_rules(self) -> None:
+        """Blocking and pushing work from either side. Write them as people do: `box avatar > bounceForward`."""
+        colors, rules = self.theory.colors, self.theory.rules
+        effects = rules[:, :-1, :, Part.EFFECT]
+        pushes = (effects == Effect.bounceForward).any(-1)
+        mobility = 2 * (self._cast.controlled | (colors[:, Field.CLASS] >= Class.Missile))
+        mobility = np.maximum(mobility, (pushes | pushes.T)[mobility > 0].any(0))
+        for actor, partner, _ in np.argwhere(
+            (effects == Effect.stepBack) | (effects == Effect.bounceForward)
+        ):
+            lead = mobility[actor] - mobility[partner]
+            if (lead > 0) if pushes[actor, partner] else (lead < 0):
+                self._attempt(
+                    rules, ([actor, partner], [partner, actor]), rules[[partner, actor], [actor, partner]]
+                )

@@ -72,14 +72,13 @@ def save_curve(result: Result, path: str | Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
+    from ppl.models.figures import save_figure
+
     figure = Figure(figsize=(5, 3), layout="constrained")
     axes = figure.subplots()
     axes.plot(range(result.lives + 1), [0, *result.curve], marker="o", markersize=4)
     axes.set(xlabel="lives", ylabel="levels won", ylim=(-0.15, result.levels + 0.15))
-    axes.set_title(f"{result.game}: nAUC {result.nauc:.2f}", parse_math=False)
     axes.spines[["top", "right"]].set_visible(False)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True))
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=120)
-    write_atomically(path, file.getvalue())
+    save_figure(figure, Path(path), f"{result.game}: nAUC {result.nauc:.2f}")

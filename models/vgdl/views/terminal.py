@@ -6,14 +6,12 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Display
 
+from ppl.models.options import printable
+
 from ..observation import Episode
 from ..run import Progress, Result, attempt_of
 from ..syntax.printer import format_game
 from ..theory.beliefs import Beliefs
-
-
-def printable(text: str) -> str:
-    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
 
 
 class LiveProgress:
@@ -44,8 +42,8 @@ class LiveProgress:
         self._display.stop()
 
     def update(self, progress: Progress) -> None:
-        self._lives_left, self._goal = self._lives - progress.lives_lost, progress.goal
-        text = f"level {progress.level + 1}/{self._levels}, {self._lives_left} lives, frame {progress.observation.time}"
+        lives, self._goal = self._lives - progress.lives_lost, progress.goal
+        text = f"level {progress.level + 1}/{self._levels}, {lives} lives, frame {progress.observation.time}"
         self._display.update(self._task, completed=progress.level, description=f"{text}: {progress.goal}")
 
     def note(self, episode: Episode) -> None:
