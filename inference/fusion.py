@@ -21,7 +21,7 @@ _ARITHMETIC = """
     abs add add_any and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate
     convert_element_type copy cos cumsum div eq erf erf_inv exp expm1 floor gather ge gt integer_pow is_finite
     le le_to lgamma log log1p logistic lt lt_to max min mul ne neg not or pad pow random_bits random_fold_in
-    random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_sum rem reshape
+    random_split random_unwrap random_wrap reduce_and reduce_max reduce_min reduce_or reduce_sum rem reshape rev
     round rsqrt select_n shift_left shift_right_arithmetic shift_right_logical sign sin slice split sqrt
     square squeeze stack stop_gradient sub tanh transpose unstack xor
 """

@@ -13,6 +13,7 @@ import numpy as np
 from jax.tree_util import Partial as Bound
 
 from ppl.arrays import staging, traced
+from ppl.choices import ChoiceError
 from ppl.errors import InputError
 from ppl.generative import GenerativeFunction
 from ppl.inference.execution import check_count, for_loop
@@ -99,6 +100,14 @@ def _repeat(kernel: Kernel, count: Any, key: Key, trace: Trace) -> tuple[Trace, 
         shape = jax.eval_shape(move, 0, state)[1].shape
     state, accepted = for_loop(count, step, (state, jnp.zeros(shape)))
     return with_shared(state, trace), accepted / jnp.maximum(count, 1)
+
+
+def draw_proposal(key: Key, proposal: GenerativeFunction, args: tuple[Any, ...]) -> Trace:
+    """A trace whose score is the log density of having drawn it."""
+    trace = proposal.simulate(derive(key, "propose"), args)
+    if factors := trace.sites.keys() - set(trace.addresses):
+        raise ChoiceError(f"the proposal has a factor at {min(factors)!r}, which would not affect its draws")
+    return trace
 
 
 def as_rate(accepted: Any) -> jax.Array:

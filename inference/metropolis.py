@@ -24,7 +24,7 @@ from ppl.choices import (
 from ppl.errors import InputError
 from ppl.generative import Args, GenerativeFunction, run_model
 from ppl.inference.jacobian import log_jacobian
-from ppl.inference.kernels import with_shared, without_shared
+from ppl.inference.kernels import draw_proposal, with_shared, without_shared
 from ppl.interpreter import Run
 from ppl.keys import Key, derive, normal, uniform
 from ppl.trace import Trace, total
@@ -61,7 +61,7 @@ def proposal_mh(
 
     Choices that come into being and are not proposed are drawn from the model.
     """
-    forward = proposal.simulate(derive(key, "propose"), (trace, *proposal_args))
+    forward = draw_proposal(key, proposal, (trace, *proposal_args))
     new, weight, discard = model.update(derive(key, "update"), trace, forward.choices)
     # The reverse proposal is offered every old value, and takes those that it would have to propose.
     offer = Run(derive(key, "reverse"), old=trace.sites)
@@ -87,7 +87,7 @@ def involutive_mh(
     traces, and returns the model choices to change and the auxiliary choices that would undo the change. The
     Jacobian of the continuous choices comes from autodiff; `jacobian=False` says that it is 1.
     """
-    forward = proposal.simulate(derive(key, "propose"), (trace, *proposal_args))
+    forward = draw_proposal(key, proposal, (trace, *proposal_args))
     changes, undo = involution(trace, forward)
     new, weight, discard = model.update(derive(key, "update"), trace, changes)
     rerun = Run(None, read_choices(undo))

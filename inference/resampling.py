@@ -1,6 +1,6 @@
-"""Resamplers: `resampler(key, weights) -> ancestors`, for normalised weights.
+"""Resamplers: `resampler(key, weights) -> ancestors`, for weights that are not all 0.
 
-Each gives particle i `len(weights) * weights[i]` offspring on average, and none to a particle of weight 0.
+On average a particle's offspring are in proportion to its weight. A particle of weight 0 never has any.
 """
 
 from collections.abc import Callable
@@ -36,7 +36,7 @@ def multinomial(key: Key, weights: jax.Array) -> jax.Array:
 
 def residual(key: Key, weights: jax.Array) -> jax.Array:
     """The whole part of each expected count for certain, and independent draws for the rest."""
-    expected = len(weights) * weights
+    expected = len(weights) / weights.sum() * weights
     ends = _running_sum(jnp.floor(expected).astype(jnp.int32))
     rest = expected - jnp.floor(expected)
     drawn = multinomial(key, jnp.where(rest.sum() > 0, rest, weights))
@@ -48,7 +48,7 @@ def _positions(weights: jax.Array) -> tuple[jax.Array, jax.Array]:
 
     The sum is taken in integers, which are exact: a float sum can step up at a weight of 0.
     """
-    bounds = _running_sum((weights * 2.0**30 + 0.5).astype(jnp.int32))
+    bounds = _running_sum((weights * (2.0**30 / weights.sum()) + 0.5).astype(jnp.int32))
     position = jnp.where(bounds == bounds[-1], len(weights), bounds * (len(weights) / bounds[-1]))
     whole = jnp.floor(position)
     return whole.astype(jnp.int32), position - whole

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import Text
+from ppl.arrays import Text, is_key
 from ppl.choices import Partial
 from ppl.errors import InputError
 from ppl.files import write_atomically
@@ -35,12 +35,12 @@ def save(path: str | Path, state: Any) -> None:
     def store(array: Any) -> str:
         name = f"a{len(arrays)}"
         arrays[name] = np.asarray(array)
-        if arrays[name].dtype.kind not in "biufc":
+        if arrays[name].dtype.kind not in "biufcU":
             raise InputError(f"an array of type {arrays[name].dtype} cannot be saved")
         return name
 
     def outline(node: Any) -> list[Any]:
-        if isinstance(node, jax.Array) and jnp.issubdtype(node.dtype, jax.dtypes.prng_key):
+        if is_key(node):
             return ["key", store(jax.random.key_data(node)), str(jax.random.key_impl(node))]
         if isinstance(node, jax.Array | np.ndarray | np.generic):
             return ["jax" if isinstance(node, jax.Array) else "numpy", store(node)]

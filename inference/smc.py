@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl.arrays import both, keep, negate, wrap_text
-from ppl.choices import ChoiceError, Choices, read_choices
+from ppl.choices import ChoiceError, Choices, protect, read_choices
 from ppl.generative import Args, GenerativeFunction
 from ppl.inference.execution import Mode, branch, check_count, compiled, each, gather
-from ppl.inference.kernels import Kernel, as_rate
+from ppl.inference.kernels import Kernel, as_rate, draw_proposal
 from ppl.inference.population import Health, Population, Shared, build, reweigh
 from ppl.inference.resampling import Resampler, effective_size, systematic
 from ppl.keys import Key, derive, derive_many
@@ -65,7 +65,7 @@ def propose(key: Key, proposal: GenerativeFunction | None, args: Args, given: En
     """The observations together with a proposal's choices, and the log density of proposing them."""
     if proposal is None:
         return given, 0.0
-    proposed = proposal.simulate(derive(key, "propose"), args)
+    proposed = draw_proposal(key, proposal, args)
     if clash := proposed.choices.keys() & given.keys():
         raise ChoiceError(f"the proposal draws {min(clash)!r}, which is observed")
     return given | read_choices(proposed.choices), proposed.score
@@ -139,6 +139,7 @@ def _reweight(
     def move(key: Key, particle: Trace) -> tuple[Trace, Any]:
         old = before.restore(particle)
         choices, log_q = propose(key, proposal, (old, *proposal_args), given)
+        protect(before.fully_observed(), {a: entry for a, entry in choices.items() if a not in given})
         new, weight, discard = model.update(key, old, choices, args)
         # A dropped latent choice is integrated out, so its density must not count against the particle.
         terms = [weight - log_q]

@@ -57,8 +57,10 @@ def columns(rows: list[dict[str, Any]]) -> dict[str, np.ndarray]:
 
 
 def elements(draws: dict[str, Any], leading: int) -> Iterator[tuple[str, np.ndarray]]:
-    """Each scalar's name, such as "x[0,2]", and its draws."""
+    """Each scalar's name, such as "x[0,2]", and its draws. Text has no statistics, and is left out."""
     for name, values in draws.items():
+        if np.asarray(values).dtype.kind not in "biuf":
+            continue
         values = np.asarray(values, float)
         for index in np.ndindex(values.shape[leading:]):
             yield name + (str(list(index)).replace(" ", "") if index else ""), values[(..., *index)]

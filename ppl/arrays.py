@@ -97,7 +97,9 @@ def keep(flag: Flag, value: Any, otherwise: Any = 0.0) -> Any:
     """A float array's entries where `flag` holds. Unlike a product, this also clears NaN and infinity."""
     if flag is True:
         return value
-    return numpy_for(flag, value).where(lead(flag, np.ndim(value)), value, otherwise)
+    if flag is False:  # settled here, since XLA is slow to fold constants
+        value = np.zeros(np.shape(value), jnp.result_type(value))
+    return numpy_for(flag, value, otherwise).where(lead(flag, np.ndim(value)), value, otherwise)
 
 
 def spread(flag: Flag, shape: Shape) -> Any:
@@ -114,8 +116,16 @@ def resize(array: Any, shape: Shape, fill: Any) -> Any:
     return numpy_for(array).pad(array, padding, constant_values=fill)
 
 
-def stack(trees: list[Any]) -> Any:
-    def join(*leaves: Any) -> Any:
-        return jnp.stack(leaves) if traced(*leaves) else jnp.asarray(np.stack(leaves))
+def is_key(value: Any) -> bool:
+    return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jax.dtypes.prng_key)
 
-    return jax.tree.map(join, *trees)
+
+def stack(trees: list[Any]) -> Any:
+    """Stack matching leaves. Strings become a NumPy array, unless they are one constant `Text`."""
+
+    def join(*leaves: Any) -> Any:
+        if isinstance(leaves[0], str):
+            return leaves[0] if isinstance(leaves[0], Text) and len(set(leaves)) == 1 else np.array(leaves)
+        return jnp.stack(leaves) if traced(*leaves) or is_key(leaves[0]) else jnp.asarray(np.stack(leaves))
+
+    return jax.tree.map(join, *trees, is_leaf=lambda node: isinstance(node, str))

@@ -111,7 +111,7 @@ def check_selection(selection: Iterable[str], addresses: Iterable[str]) -> None:
 def protect(observed: Iterable[str], edits: Mapping[str, Partial]) -> None:
     for address in observed:
         if any(within(address, prefix) and settle(edit.where) is not False for prefix, edit in edits.items()):
-            raise ChoiceError(f"{address!r} is observed, so a kernel must not select or propose it")
+            raise ChoiceError(f"{address!r} is observed, so it must not be selected or proposed")
 
 
 def covered(address: str, entry: Partial | None, shape: Shape) -> Flag:

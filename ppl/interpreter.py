@@ -165,6 +165,11 @@ def _checked(address: str, distribution: Distribution, value: Any, source: str, 
         raise ChoiceError(
             f"{address!r} has shape {distribution.shape()[depth:]}, but the {source} value has shape "
             f"{np.shape(value)}"
+            + (
+                "; to repeat a distribution, use .expand(shape)"
+                if np.ndim(value) > len(distribution.shape())
+                else ""
+            )
         )
     value = density.coerce(distribution, value)
     return jnp.broadcast_to(value, distribution.shape()) if depth else value

@@ -14,6 +14,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ppl.arrays import is_key
+
 Key = jax.Array
 
 
@@ -39,7 +41,7 @@ def _scramble(word: jax.Array) -> jax.Array:
 
 @jax.jit
 def _derive(key: Key, digest: Any, index: Any) -> Key:
-    if not jnp.issubdtype(key.dtype, jax.dtypes.prng_key):
+    if not is_key(key):
         key = jax.random.wrap_key_data(key)
     if key.shape:
         raise TypeError(f"expected one random key, not an array of keys with shape {key.shape}")

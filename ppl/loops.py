@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import both, numpy_for, resize, spread, stack, staging, traced
+from ppl.arrays import Text, both, is_key, numpy_for, resize, spread, stack, staging, traced
 from ppl.choices import ChoiceError, Partial, check_index, within
+from ppl.density import is_array
 from ppl.interpreter import Run
 from ppl.keys import derive
 from ppl.trace import Site
@@ -59,12 +60,17 @@ class Loop:
             result = record, self.old
         elif record is not None and index is not None and self.length:
             result = self._run_from(index, carry, record, parallel)
-        record, sites = result or self._run_all(carry, parallel)
+        if result is None:
+            carry, record, sites = self._run_all(carry, parallel)
+        else:
+            record, sites = result
+            carry = take(record.carry, self.length - 1) if self.length else carry
         run.adopt({address: self._sharing_old_value(address, site) for address, site in sites.items()})
-        run.loops[run.prefix] = record
+        if jax.tree.structure(record.carry) == jax.tree.structure(carry):
+            run.loops[run.prefix] = record
         if edits:
             run.old_loops = {}
-        return take(record.carry, self.length - 1) if self.length else carry, record.output
+        return carry, record.output
 
     def _element(self, carry: Any, index: Any, peel: Callable[..., Any], old_loops: dict[str, Any]) -> Result:
         run = dataclasses.replace(
@@ -81,7 +87,7 @@ class Loop:
         carry, output = self.step(run, carry, index)
         return Record(carry, output, run.loops), run.sites
 
-    def _run_all(self, carry: Any, parallel: bool) -> Result:
+    def _run_all(self, carry: Any, parallel: bool) -> tuple[Any, Record, dict[str, Site]]:
         def step(carry: Any, index: Any) -> tuple[Any, Result]:
             result = self._element(carry, index, element_of, {})
             return result[0].carry, result
@@ -91,10 +97,15 @@ class Loop:
             for index in range(self.length):
                 carry, result = step(carry, index)
                 results.append(result)
-            return _stack_records([r for r, _ in results]), stack_sites([sites for _, sites in results])
+            return (
+                carry,
+                _stack_records([r for r, _ in results]),
+                stack_sites([sites for _, sites in results]),
+            )
         if parallel and self.length:
-            return jax.vmap(lambda index: step(carry, index)[1])(jnp.arange(self.length))
-        return jax.lax.scan(step, carry, jnp.arange(self.length))[1]
+            return carry, *jax.vmap(lambda index: step(carry, index)[1])(jnp.arange(self.length))
+        carry, (record, sites) = jax.lax.scan(step, carry, jnp.arange(self.length))
+        return carry, record, sites
 
     def _run_from(self, index: Any, carry: Any, old: Record, parallel: bool) -> Result | None:
         """Rerun the edited element, and those after it until the carry is what it was before.
@@ -127,7 +138,7 @@ class Loop:
             state: Any = advance(index, carry, (old, self.old), edited, take(old.loops, index))
             if staging() and not parallel:
                 return jax.lax.while_loop(lambda state: state[0], follow, state)[3]
-            while state[0]:
+            while not parallel and state[0]:
                 state = follow(state)
         except _Misfit:
             return None
@@ -193,8 +204,9 @@ def take(tree: Any, index: Any) -> Any:
     def one(leaf: Any) -> Any:
         if len(leaf) == 0:  # JAX traces the body of an empty loop too
             return jnp.zeros(leaf.shape[1:], leaf.dtype)
-        if not traced(index, leaf) and jnp.issubdtype(leaf.dtype, np.generic):
-            return jnp.asarray(np.asarray(leaf)[index])
+        if not traced(index, leaf) and not is_key(leaf):
+            element = np.asarray(leaf)[index]
+            return Text(element) if isinstance(element, str) else jnp.asarray(element)
         return jax.lax.dynamic_index_in_dim(leaf, index, keepdims=False, allow_negative_indices=False)
 
     return jax.tree.map(one, tree)
@@ -215,6 +227,9 @@ def element_of(entries: dict[str, Partial], index: Any) -> dict[str, Partial]:
 def _stack_records(records: list[Record]) -> Record:
     if any(_shapes(record.loops) != _shapes(records[0].loops) for record in records):
         records = [record._replace(loops={}) for record in records]
+    numeric = all(map(is_array, jax.tree.leaves(records[0].carry)))
+    if not numeric or any(_shapes(record.carry) != _shapes(records[0].carry) for record in records):
+        records = [record._replace(carry=None) for record in records]  # then every edit reruns the whole loop
     return stack(records)
 
 

@@ -42,3 +42,14 @@ def language_model(unavailable):
             unavailable(str(error))
 
     return load
+
+
+@pytest.fixture(scope="module")
+def quick_compiles():
+    """For tests that run small programs once, where optimising them would be most of the time."""
+    import jax
+
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)

@@ -263,6 +263,7 @@ def test_an_involutive_move_runs_the_model_once_and_never_copies_its_arguments()
         (kernel(mh, scale, "y"), "'y' is observed"),
         (repeat(kernel(random_walk_mh, scale, ["x", "y"]), 2), "'y' is observed"),
         (kernel(gibbs, scale, "x"), "'x' cannot be enumerated"),
+        (kernel(proposal_mh, scale, gen(lambda _: factor("f", 0.0))), "has a factor at .f."),
         (kernel(single_site_mh, scale, "x", 3), "not a Scan or Vmap"),
         (kernel(involutive_mh, scale, log_step, lambda t, m: ({"x": 1.0}, {})), "no value is given for 'u'"),
     ],

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -11,6 +12,8 @@ from scipy import stats
 
 from ppl import Mask, Scan, Switch, Vmap, at, call, factor, gen, sample
 from ppl.inference import check
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
 
 KEY = jax.random.key(0)
 OFFSETS = np.array([0.0, 1.0], np.float32)
@@ -119,10 +122,10 @@ def series():
     return sample("end", dist.Normal(last + ys.sum(), 1.0))
 
 
-def test_an_update_of_one_element_equals_the_whole_update():
-    def edit(i):
-        return {"s/jump": at(i, i % 2), "s/ys/y": at((i, i // 2 % 2), 0.5)}
-
+@pytest.mark.parametrize(
+    "edit", [lambda i: {"s/jump": at(i, i % 2)}, lambda i: {"s/ys/y": at((i, i % 2), 0.5)}]
+)
+def test_an_update_of_one_element_equals_the_whole_update(edit):
     def both(key, index):
         trace = series.simulate(key)
         local, whole = (series.update(KEY, trace, edit(index), args) for args in (None, ()))

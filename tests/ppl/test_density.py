@@ -8,6 +8,8 @@ from scipy import stats
 
 from ppl import ChoiceError, Mask, Partial, Vmap, gen, keys, observe, sample
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 KEY = jax.random.key(0)
 
 

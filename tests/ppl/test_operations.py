@@ -27,6 +27,8 @@ from ppl import (
 from ppl.errors import InputError
 from ppl.inference import mh
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 KEY = jax.random.key(0)
 AT_ZERO = -0.9189385  # the log density of N(0, 1) at 0
 
@@ -327,3 +329,14 @@ def test_a_trace_prints_as_a_table_and_text_stays_text():
     assert f"{-np.log(8 * 16):.4g}" in repr(trace)
     assert "\x1b" not in repr(trace)
     assert "<b>" not in trace._repr_html_()
+
+
+def test_an_eager_scan_may_carry_any_python_value():
+    @gen
+    def spell(so_far, _):
+        letter = "ab"[sample("letter", dist.Bernoulli(0.5))]
+        return so_far + letter, letter
+
+    trace, _ = Scan(spell, 3).generate(KEY, ("",), {"letter": [0, 1, 1]})
+    text, letters = Scan(spell, 3).update(KEY, trace, {"letter": at(1, 0)})[0].retval
+    assert (trace.retval[0], text, letters.tolist()) == ("abb", "aab", ["a", "a", "b"])
