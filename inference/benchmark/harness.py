@@ -98,6 +98,7 @@ class Results:
     def plot(self) -> Any:
         """A Matplotlib figure: for each task, error over time and over the number of particles."""
         from matplotlib.figure import Figure
+        from matplotlib.ticker import LogLocator, NullFormatter
 
         tasks = list(dict.fromkeys(row.task for row in self.rows))
         figure = Figure((9, 3 * len(tasks)), layout="constrained")
@@ -113,6 +114,11 @@ class Results:
                 counted = [(row.particles, row.error) for row in own if row.steps == most_steps]
                 by_time.loglog(*zip(*sorted(timed), strict=True), "o-", label=name)
                 by_count.loglog(*zip(*sorted(counted), strict=True), "o-")
+            for axis in (by_time.xaxis, by_time.yaxis, by_count.xaxis, by_count.yaxis):
+                low, high = axis.get_data_interval()
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter(NullFormatter())
             by_time.set(xlabel="warm seconds", ylabel="error")
             by_count.set(xlabel="particles")
             by_time.set_title(task, parse_math=False, loc="left")
