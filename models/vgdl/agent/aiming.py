@@ -38,7 +38,9 @@ class Outlook:
         self.knowledge, self.board, self.frames_per_key = knowledge, board, frames_per_key
         roles = self.roles = knowledge.roles
         others = ~roles.is_player & ~roles.is_shot
-        self.feared = (roles.deadly(board.held) | knowledge.untested[roles.avatar]) & others
+        self.feared = (
+            roles.deadly(board.held) | (knowledge.untested[roles.avatar] & knowledge.cautious)
+        ) & others
         self.calm = not (roles.lively & (board.counts > 0)).any()
         self.stills = ~roles.moves & others
 

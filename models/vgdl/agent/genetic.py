@@ -54,11 +54,7 @@ class GeneticPlanner:
 
     def choose(self, knowledge: Knowledge, board: Board) -> Action:
         # The paper's agent takes no precautions against what it has not tested.
-        bold = replace(
-            knowledge,
-            untested=np.zeros_like(knowledge.untested),
-            untested_bare=np.zeros_like(knowledge.untested_bare),
-        )
+        bold = replace(knowledge, cautious=False)
         simulate = self._simulator(Outlook(bold, board, self._frames_per_key))
         for _ in range(MAX_REPLANS):
             if len(self._plan) >= LOOKAHEAD_KEYS and self._holds_up(simulate):

@@ -12,6 +12,7 @@ from .goals import Goal
 from .knowledge import Knowledge
 
 RISK = -6  # in points, for each frame of an untested contact
+PUSH = -2  # less than a waypoint is worth, so that only planned pushes pay
 
 _program = functools.lru_cache(maxsize=32)(compile_game)
 
@@ -30,7 +31,15 @@ def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]
     names = [sprite.name for sprite in game.types]
     sought = {frozenset((names[a], names[b])) for a, b in goal.contacts}
     rules = [replace(rule, score=int(np.sign(rule.score))) for rule in game.rules]
+    if not knowledge.cautious:
+        return rules
     avatar = names[roles.avatar]
+    rules = [
+        replace(rule, score=PUSH)
+        if rule.effect == Effect.bounceForward and avatar in (rule.actor, rule.partner)
+        else rule
+        for rule in rules
+    ]
     for rule in game.rules:
         if rule.effect == Effect.removeResource and knowledge.untested_bare[game.index[rule.actor]]:
             rules.append(Rule(avatar, rule.actor, Effect.killIfHasLess, rule.target))

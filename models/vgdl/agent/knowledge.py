@@ -26,6 +26,7 @@ class Knowledge:
     unshoved: np.ndarray  # by kind: has blocked the way, but never with room behind it
     win_odds: np.ndarray  # by kind: that it must be gone to win
     may_shoot: bool  # the shoot key has not had a fair trial
+    cautious: bool = True  # plan as if untested contacts, and pushes that no plan needs, did harm
 
 
 def _roles(game: Game, tracker: Tracker) -> Roles:

@@ -102,7 +102,7 @@ class Planner:
         layout = board.kind[stills].tobytes(), board.cell[stills].tobytes(), tuple(board.held.values())
         attempt = hash((goal, self._basis, layout, np.isfinite(outlook.walk.from_start).tobytes()))
         if (goal.contacts or goal.clear) and not goal.frees and attempt not in self._failures:
-            decisive = outlook.calm and goal.clear and outlook.roles.must_go[list(goal.clear)].all()
+            decisive = goal.clear and outlook.roles.must_go[list(goal.clear)].all()
             budget = (WIN_BUDGET if decisive else BUDGET) * min(1 + self._timeouts, 4)
             self._route = find_route(outlook, goal, budget, int(self._rng.integers(2**30)))
             if not self._route:

@@ -116,7 +116,7 @@ class _Player(Chance):
             number, value, before, discount = progress
             # Judged at the start of the next turn, so that the potential is written once.
             status = world.status.value
-            now = memory.choose(status == PLAYING, self.potential, before)
+            now = memory.choose((status != LOST) & world.survives(self.index), self.potential, before)
             ending = jnp.where(status == WON, weights.win, jnp.where(status == LOST, weights.loss, 0))
             value += discount * (jnp.where(number == 0, 0, now - before) + ending)
             goes_on = (status == PLAYING) & (world.time.value < end) & (number < plans.num_keys)

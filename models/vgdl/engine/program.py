@@ -20,8 +20,9 @@ class Program:
         self.endings = Endings(*memory.table(num_endings, len(Endings._fields)))
         self.interactions = Interactions(*memory.table(num_rules, len(Interactions._fields)))
         self.num_endings, self.first_timeout, self.num_updaters = memory.table(1, 3)
-        self.movable, self.turning = memory.table(1, 2)  # a bit for each kind that can move, or be turned
-        self.updater, self.partners = memory.table(MAX_TYPES, 2)
+        self.movable = memory.column()  # a bit for each kind that can move
+        # For each kind, a bit for each kind that has any rule with it, that turns it, and that blocks it.
+        self.updater, self.partners, self.turners, self.blockers = memory.table(MAX_TYPES, 4)
         self.cap = memory.column(MAX_RESOURCES)
         # Each ordered pair of kinds has a chain of visits: the turns at which a rule looks at that pair.
         self._first_visit = memory.column(MAX_TYPES * 64)
@@ -96,9 +97,8 @@ def _index_rule(memory: Memory, program: Program, rule: Scalar) -> None:
         displaces = (effect == Effect.turnAround) | (effect == Effect.teleportToExit)
         pushes = i32(effect == Effect.bounceForward)
         program.movable.value |= (i32(displaces) | pushes) << actor | pushes << partner
-        program.turning.value |= (
-            i32((effect == Effect.reverseDirection) | (effect == Effect.turnAround)) << actor
-        )
+        turns = i32((effect == Effect.reverseDirection) | (effect == Effect.turnAround))
+        program.turners[actor] |= turns << jnp.where(partner == EDGE_KIND, actor, partner)
 
         @memory.each(1 + i32(effect == Effect.stepBack))
         def _(again: Scalar) -> None:
@@ -107,8 +107,9 @@ def _index_rule(memory: Memory, program: Program, rule: Scalar) -> None:
             @memory.when(partner != EDGE_KIND)
             def _() -> None:
                 program.add_visit(partner, actor, 2 + 4 * rule + 2 * again)
-                program.partners[actor] |= 1 << partner
-                program.partners[partner] |= 1 << actor
+                for one, other in ((actor, partner), (partner, actor)):
+                    program.partners[one] |= 1 << other
+                    program.blockers[one] |= i32(effect == Effect.stepBack) << other
 
 
 def _index_ending(memory: Memory, program: Program, ending: Scalar) -> None:

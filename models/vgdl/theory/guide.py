@@ -8,7 +8,7 @@ from .space import COOLDOWNS, RATES, Field, Part, Prior, Theory
 from .tallies import Tallies, kinds_in
 from .tracker import Tracker
 
-UNGUIDED = 0.15  # the prior's share in every proposal, which keeps each move reversible
+UNGUIDED = 0.2  # the prior's share in every proposal, which keeps each move reversible
 
 
 def _mix(prior: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -36,6 +36,7 @@ def _suggest_class(weights: np.ndarray, kind: int, tallies: Tallies, tracker: Tr
     classes, moves = weights[Field.CLASS], tallies.own_moves[kind]
     breeds = tallies.births_on_beat[kind, :, 0].any()
     if moves and not tracker.controlled[kind]:
+        classes[Class.Passive] = tallies.effect_votes[kind, :, Effect.bounceForward].any()
         straight = (tallies.straight_moves[kind] + 0.5) / (moves + 1)
         share = (tallies.approaches[kind] + 0.5) / (tallies.pursuits[kind] + 1)
         chases, flees = (np.where(tallies.pursuits[kind] > 0, side, 0) ** 12 for side in (share, 1 - share))
@@ -54,12 +55,16 @@ def _suggest_class(weights: np.ndarray, kind: int, tallies: Tallies, tracker: Tr
         )
         classes[Class.ResourcePack] = 10 * (kind in tracker.resources)
         classes[Class.Flicker] = 2 * (tallies.deaths[kind] > 0 and tallies.oldest[kind] < 100)
-        weights[Field.COOLDOWN, 0] = weights[Field.SPEED, 0] = max(1, weights[Field.SPEED, 0])
+        classes[Class.Passive] = weights[Field.SPEED].any()
+        weights[Field.COOLDOWN, 0] = weights[Field.SPEED].any()
+    # A field with nothing to go on is left to the prior. A guess would only make moves hard to reverse.
+    weights[Field.LIMIT] *= classes[Class.Flicker] > 0
     if kind in tracker.resources:  # the cap is the most that was held, or more
         weights[Field.LIMIT] = 0
         weights[Field.LIMIT, [0, tallies.most_held[kind]]] = 1
-    weights[Field.SINGLETON, :2] = 1, tallies.most_at_once[kind] <= 1
-    weights[Field.TOTAL, 0] = 1
+    if tracker.is_shot[kind] or tallies.unprompted_births[kind]:
+        weights[Field.SINGLETON, :2] = 1, tallies.most_at_once[kind] <= 1
+    weights[Field.TOTAL, 0] = breeds
     weights[Field.TOTAL, 1 : tallies.most_spawned[kind] + 1] = 0
 
 
@@ -97,11 +102,14 @@ def _suggest_rules(tallies: Tallies, tracker: Tracker) -> np.ndarray:
     effects[overlapped, Effect.killSprite] *= 0.3
     effects[..., Effect.nothing] = 1
     effects[..., Effect.stepBack] = np.where(overlapped, 0.05, 1)
+    stays_put = ~tallies.votes[:, Field.SPEED].any(-1) & ~tracker.controlled
+    effects[stays_put, :, Effect.stepBack] *= 0.2
     flies = 2 * tallies.straight_moves > tallies.own_moves
     for effect in (Effect.reverseDirection, Effect.turnAround):
         effects[..., effect] = (flies & ~tracker.controlled)[:, None] * ~overlapped
     weights[:, :, Part.TARGET] = tallies.target_votes
-    weights[:, :, Part.TARGET, tracker.resources] += 0.5
+    for resource in tracker.resources:
+        weights[tracker.controlled, :, Part.TARGET, resource] += 1
     weights[:, :, Part.REWARD, : tallies.reward_votes.shape[-1]] = np.minimum(tallies.reward_votes, 5)
     second = weights.copy()
     second[:, :, Part.EFFECT, Effect.nothing] = 4 * effects.sum(-1)

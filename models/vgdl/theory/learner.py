@@ -77,7 +77,7 @@ class Learner:
         self._size = Size.fitting(0, 0)
         self._unchecked: list[memory.Clip] = []
         self._frames_since_step = self._quiet_steps = self._num_colors = self._known_faults = 0
-        self._lost_a_life = self._surprised = False
+        self._lost_a_life = self._surprised = self._puzzled = False
 
     def begin(self, observation: Observation) -> None:
         self.tracker.begin(observation)
@@ -113,13 +113,14 @@ class Learner:
         """Run the inference steps that the schedule calls for, and at least `steps`."""
         settings = self.inference
         self._check_predictions()
-        period = settings.period * (1 if self._quiet_steps < settings.settling else 10)
+        settled = self._quiet_steps >= settings.settling * (4 if self._puzzled else 1)
+        period = settings.period * (10 if settled else 1)
         if self._lost_a_life or len(self.tracker.colors) > self._num_colors:
             steps = max(steps, settings.burst)
         elif self._frames_since_step >= period or self._surprised:
             steps = max(steps, 1)
         if steps:
-            self._infer(steps, settings.on_surprise * self._surprised)
+            self._infer(steps, settings.on_surprise * (self._surprised or self._lost_a_life))
         self._lost_a_life = self._surprised = False
 
     def _experience(self, clips: list[memory.Clip]) -> Experience:
@@ -172,7 +173,9 @@ class Learner:
             drafts = [Draft(theory, cast, self.prior, fit) for theory in (*rivals, leader.theory)]
             self.best = max(drafts, key=lambda draft: draft.score).theory
         assert self.best is not None
-        self._known_faults = _faults(fit(self.best))
+        standing = fit(self.best)
+        self._known_faults = _faults(standing)
+        self._puzzled = bool(self._known_faults or np.asarray(standing.mistaken).any())
         game = game_of_theory(self.best, cast, self.tracker.colors)
         if game != self._game:
             self._game = game

@@ -74,13 +74,15 @@ def _kinds(colors: jax.Array, cast: Cast) -> Kinds:
     unheld = (cls == Class.ResourcePack) & (cast.slot < 0)
     resource = jnp.where(cast.slot >= 0, cast.slot, cast.slot.max() + 1 + (before & unheld).sum(1))
     cls = jnp.where(unheld & (resource >= MAX_RESOURCES), Class.Immovable, cls)
-    cooldown = _lookup(space.COOLDOWNS, colors[:, Field.COOLDOWN])
+    # Of the still classes only a Passive has a pace of its own, for when it is pushed.
+    paced = (cls == Class.Passive) | (cls >= Class.SpawnPoint)
+    cooldown = _lookup(space.COOLDOWNS, paced * colors[:, Field.COOLDOWN])
     # The avatar moves first and Chasers last, so that they aim at where their targets have just gone.
     rank = (1 - cast.controlled + (cls == Class.Chaser)) * len(cls) + np.arange(len(cls))
     place = (rank[:, None] > rank).sum(1)
     return Kinds(
         cls=cls,
-        step=_lookup(space.STEPS, colors[:, Field.SPEED]),
+        step=_lookup(space.STEPS, paced * colors[:, Field.SPEED]),
         cooldown=jnp.where((cooldown == 1) & ~_among(cls, SPAWNERS), 0, cooldown),
         spawn_cooldown=cooldown,
         orientation=_lookup(space.ORIENTATIONS, colors[:, Field.ORIENTATION]),

@@ -51,8 +51,9 @@ _EDITS = [
     _edit(PAIR, 1.5, rules=np.s_[0, :, Part.REWARD]),
     _edit(PAIR, 4, rules=np.s_[:]),
     # A push, a portal or a resource shows only once the rule and the class agree.
-    _edit(PAIR, 1.5, a=_BEHAVIOUR, rules=np.s_[:]),
-    _edit(PAIR, 1.5, b=_BEHAVIOUR, rules=np.s_[0, 0]),
+    _edit(PAIR, 1.5, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], rules=np.s_[0, 0]),
+    _edit(PAIR, 1, a=[Field.SPEED, Field.COOLDOWN], rules=np.s_[:]),
+    _edit(PAIR, 3, b=[Field.CLASS, Field.STYPE], rules=np.s_[0, 0]),
     _edit(COLOR, 6, a=_BEHAVIOUR),
     _edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
     _edit(COLOR, 1, a=[Field.COOLDOWN, Field.RATE]),

@@ -23,12 +23,13 @@ class Record(IntEnum):
     IDLE = 3  # frames since it last moved or appeared
     AGE = 4
     SPAWNED = 5  # sprites that have appeared on top of it
+    WAS_NEAR = 6  # last frame's NEAR, with its own bit set if it was by the edge
     # What it then did:
-    NEXT = 6  # its next position, or GONE
-    MOVE = 7  # the direction of its move, or UNKNOWN if it showed none
-    DIGIT = 8  # 0 or 1: sprites that vanish together get different digits, to try their moves independently
-    CHILD = 9  # the kind that appeared on top of it, or UNKNOWN
-    NEAR = 10  # a bit for each kind within reach
+    NEXT = 7  # its next position, or GONE
+    MOVE = 8  # the direction of its move, or UNKNOWN if it showed none
+    DIGIT = 9  # 0 or 1: sprites that vanish together get different digits, to try their moves independently
+    CHILD = 10  # the kind that appeared on top of it, or UNKNOWN
+    NEAR = 11  # a bit for each kind within reach
 
 
 def recall(program: Program, time: Scalar, read: Callable[[Record], Scalar]) -> Placed:
@@ -38,8 +39,9 @@ def recall(program: Program, time: Scalar, read: Callable[[Record], Scalar]) -> 
     # A mover's timer restarts whenever it is due, even if the move is undone.
     moves_itself = (cls >= Class.Missile) & (cls <= Class.Chaser)
     waited = jnp.where(moves_itself, jnp.fmod(idle, period), idle)
-    # Exactly one missed move is a bump, after which a sprite with a turning rule faces the other way.
-    turned = moves_itself & (idle - waited == period) & ((program.turning.value >> kind) & 1 == 1)
+    # Exactly one missed move is a bump, after which it faces the other way if a rule turned it.
+    turners = program.turners[kind] & ~program.blockers[kind]
+    turned = moves_itself & (idle - waited == period) & (read(Record.WAS_NEAR) & turners != 0)
     direction = jnp.where(heading == UNKNOWN, program.kinds.orientation[kind], heading) ^ i32(turned)
     return Placed(
         kind, read(Record.POS), direction, time - waited, time - read(Record.AGE), read(Record.SPAWNED)

@@ -25,7 +25,9 @@ from ..syntax.game import MAX_TYPES, Action
 from .memory import MAX_CLIPS, Clips, Header
 from .records import GONE, UNKNOWN, Record, recall
 
-ALLOWANCE = 1e-6  # the probability of an event that the rules cannot produce
+# The probability of an event that the rules cannot produce. One wrong rule often spoils several events in a
+# frame, so those after the first cost less. Otherwise any rule that half explains a frame would be worth having.
+ALLOWANCE, FURTHER_ALLOWANCE = 1e-8, 1e-3
 
 
 class Reenactment(NamedTuple):
@@ -225,7 +227,8 @@ class _Stage(Chance):
 
         @self.memory.when(probability < 1)
         def _() -> None:
-            self.log_likelihood.value += jnp.log(jnp.maximum(probability, ALLOWANCE))
+            allowance = jnp.where(self.mistaken[self.clip.value] == 0, ALLOWANCE, FURTHER_ALLOWANCE)
+            self.log_likelihood.value += jnp.log(jnp.where(probability > 0, probability, allowance))
             self.memory.when(probability == 0)(blame)
 
     def blame(self, index: Scalar) -> None:

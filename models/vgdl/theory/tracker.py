@@ -136,7 +136,7 @@ class Tracker:
         contacts = self._contacts(action, np.where(jumped, 0, dx), np.where(jumped, 0, dy), ahead)
 
         following = np.zeros((len(after.ids), len(Record)), np.int32)
-        following[place] = self._aged(action, dx, dy, jumped)[stays]
+        following[place] = self._aged(action, dx, dy, jumped, by_edge=contacts[-1])[stays]
         following[new] = newborn
         self._settle(after, following)
         births = newborn[:, [Record.KIND, Record.POS]]
@@ -215,7 +215,9 @@ class Tracker:
         active = np.flatnonzero((reach > 0) | gone | (records[:, Record.AGE] < self.observation.time))
         gaps = gap(x[active, None] - x, y[active, None] - y)
         gaps[np.arange(len(active)), active] = 100 * CELL * CELL
-        close = gaps <= reach[active, None] + reach
+        # One that has just set off again is a hundredth out of reach of whatever stopped it.
+        turned = (records[:, Record.IDLE] > 0) & ((dx != 0) | (dy != 0)) & ~self.controlled[kinds]
+        close = gaps <= (reach + turned)[active, None] + reach
         bits = np.int32(1) << kinds
         records[:, Record.NEAR] = np.bitwise_or.reduce(close * bits[active, None], axis=0, initial=0)
         records[active, Record.NEAR] = np.bitwise_or.reduce(close * bits, axis=1, initial=0)
@@ -225,7 +227,9 @@ class Tracker:
         margin = np.minimum(np.minimum(x, (width - 1) * CELL - x), np.minimum(y, (height - 1) * CELL - y))
         return active, close, (gaps == 0) & ~gone & ~gone[active, None], margin < reach
 
-    def _aged(self, action: Action, dx: np.ndarray, dy: np.ndarray, jumped: np.ndarray) -> np.ndarray:
+    def _aged(
+        self, action: Action, dx: np.ndarray, dy: np.ndarray, jumped: np.ndarray, by_edge: np.ndarray
+    ) -> np.ndarray:
         aged = self.records.copy()
         heading, moved = aged[:, Record.HEADING], (dx != 0) | (dy != 0)
         # A drop of one cell out of a sideways flight is a turnAround.
@@ -239,5 +243,6 @@ class Tracker:
         aged[:, Record.POS] = aged[:, Record.NEXT]
         aged[:, Record.IDLE] = np.where(moved, 0, aged[:, Record.IDLE] + 1)
         aged[:, Record.AGE] += 1
+        aged[:, Record.WAS_NEAR] = aged[:, Record.NEAR] | (by_edge.astype(np.int32) << aged[:, Record.KIND])
         aged[:, Record.SPAWNED] += aged[:, Record.CHILD] != UNKNOWN
         return aged
