@@ -12,7 +12,7 @@ install: .venv/.base
 	touch $@
 
 .venv/.extras: .venv/.base
-	$(PIP) -e ".[dev,lm,arviz]"
+	$(PIP) -e ".[dev,lm,arviz,rl,cluster]"
 	touch $@
 
 demo: .venv/.base

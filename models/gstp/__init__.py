@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ppl.models.lazy import lazy_exports
+from ppl.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from ppl.models.gstp.grid import PAPER_GRID, Grid, load_grid

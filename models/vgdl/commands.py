@@ -26,7 +26,7 @@ def configure_jax(cache: bool = True) -> None:
 
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # every call is short, and waited for
-    if cache and not jax.config.jax_compilation_cache_dir:
+    if cache and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hearsay", "jax")
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
@@ -60,11 +60,12 @@ def learn(
     """Learn a video game by playing it."""
     loaded = open_game(game)
     configure_jax()
+    from .match import Limits
     from .run import Run
     from .views.results import RunFolder, result_as_json
     from .views.terminal import LiveProgress, result_text
 
-    run = Run(loaded, seed, lives, max_frames, frames_per_key, preset, oracle)
+    run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, preset, oracle)
     folder, interrupted = out and RunFolder(out, overwrite), False
     with LiveProgress(len(loaded.levels), lives) as display:
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import jax
 import numpy as np
 
 from ..engine.points import pack
 from ..syntax.game import CELL, FLIERS, MAX_TYPES, Class, Effect
-from ..theory.tracker import mask_of
-from .board import Board
+from .board import Board, bits, padded
 from .fields import Walk
 from .goals import Goal
 from .imagination import live_program
@@ -130,7 +130,7 @@ class Outlook:
         place = int(x[cell]) * CELL, int(y[cell]) * CELL
         return Waypoint(place, OPEN, place)
 
-    def objective(self, goal: Goal, targets: np.ndarray | Waypoint) -> tuple[object, Objective]:
+    def objective(self, goal: Goal, targets: np.ndarray | Waypoint) -> tuple[jax.Array, Objective]:
         """The program to imagine, and what to aim for in it."""
         board, roles = self.board, self.roles
         program, num_goal_rules = live_program(self.knowledge, goal)
@@ -148,31 +148,29 @@ class Outlook:
         detour = np.where(np.isinf(walking[:, walk.start, None]), 0, np.minimum(walking - straight, FAR))
         barred = np.isinf(walk.toll)
         barred[cells[~shoot_at]] = False
-        worth = roles.worth.copy()
-        worth[
-            [kind for kind in (*goal.clear, *(goal.touch + goal.shoot) * bool(goal.frees)) if not worth[kind]]
-        ] = -1
-
-        def padded(values: np.ndarray, *shape: int, dtype: type = np.int32) -> np.ndarray:
-            array: np.ndarray = np.zeros(shape, dtype)
-            array[tuple(map(slice, np.shape(values)))] = values
-            return array
-
-        threats = (self.feared & roles.lively) | roles.offspring(self.feared)
+        unwanted = np.isin(np.arange(len(roles.worth)), goal.touch + goal.shoot if goal.frees else goal.clear)
+        worth = np.where(unwanted & (roles.worth == 0), -1, roles.worth)
         reach, berth, unease = self._threat_table().T
-        masks = (np.int32(mask_of(np.flatnonzero(flags))) for flags in (worth, roles.protected, threats))
         return program, Objective(
-            Weights(*map(np.float32, WEIGHTS)),
-            np.int32(num_goal_rules),
-            padded(worth, MAX_TYPES, dtype=np.float32),
-            *masks,
-            padded(reach, MAX_TYPES),
-            *(padded(column, MAX_TYPES, dtype=np.float32) for column in (berth, unease)),
-            np.int32(len(sprites)),
-            *(padded(column, MAX_TYPES) for column in (sprites, pack(x, y), shoot_at)),
-            padded(detour, MAX_TARGETS, board.size.cells, dtype=np.float32),
-            padded(barred, board.size.cells),
-            *map(np.int32, (self.shot_range, final_key, NO_SPRITE, NO_SPRITE)),
+            weights=Weights(*map(np.float32, WEIGHTS)),
+            num_goal_rules=np.int32(num_goal_rules),
+            worth=padded(worth, MAX_TYPES, dtype=np.float32),
+            valued=bits(worth),
+            protected=bits(roles.protected),
+            threats=bits((self.feared & roles.lively) | roles.offspring(self.feared)),
+            reach=padded(reach, MAX_TYPES),
+            berth=padded(berth, MAX_TYPES, dtype=np.float32),
+            unease=padded(unease, MAX_TYPES, dtype=np.float32),
+            num_targets=np.int32(len(sprites)),
+            target=padded(sprites, MAX_TARGETS),
+            target_pos=padded(pack(x, y), MAX_TARGETS),
+            shoot_at=padded(shoot_at, MAX_TARGETS),
+            detour=padded(detour, MAX_TARGETS, board.size.cells, dtype=np.float32),
+            barred=padded(barred, board.size.cells),
+            range=np.int32(self.shot_range),
+            final_key=np.int32(final_key),
+            cargo=np.int32(NO_SPRITE),
+            cargo_goal=np.int32(NO_SPRITE),
         )
 
     def _threat_table(self) -> np.ndarray:

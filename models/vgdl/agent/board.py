@@ -11,7 +11,7 @@ from ..engine.scalar import at
 from ..engine.world import FIRST_ROW, Size
 from ..syntax.game import CELL, MAX_RESOURCES, Game
 from ..theory.records import Record, recall
-from ..theory.tracker import Tracker
+from ..theory.tracker import Tracker, mask_of
 
 
 class Situation(NamedTuple):
@@ -24,6 +24,17 @@ class Situation(NamedTuple):
     time: Any
     avatar: Any
     held: Any
+
+
+def padded(values: Any, *shape: int, dtype: type = np.int32) -> np.ndarray:
+    """In the corner of an array of zeros, since a kernel takes arrays of one shape only."""
+    array: np.ndarray = np.zeros(shape, dtype)
+    array[tuple(map(slice, np.shape(values)))] = values
+    return array
+
+
+def bits(flags: np.ndarray) -> np.int32:
+    return np.int32(mask_of(np.flatnonzero(flags)))
 
 
 class Board:

@@ -1,7 +1,7 @@
 """What to try next, best first: winning, then contacts that would teach something, then guesses at the win."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -78,23 +78,25 @@ class Agenda:
             yield from self.touches(roles.lively, lively=True)
             yield from self.reruns()
 
-    def targets(self, worth: np.ndarray) -> dict[str, tuple[int, ...]]:
-        roles = self.roles
+    def aimed(self, goal: Goal, worth: np.ndarray, among: np.ndarray) -> Goal:
+        """The goal, heading for those kinds that it pays to touch or to shoot."""
+        roles, among = self.roles, among & self.present
         untested = self.knowledge.untested[roles.avatar]
         touch = (roles.gain_by(roles.avatar, worth) > 0) & ~self.deadly & ~untested
         shoot = np.zeros_like(touch) if roles.shot is None else roles.gain_by(roles.shot, worth) > 0
-        return {"touch": _kinds(touch & self.present), "shoot": _kinds(shoot & self.present)}
+        return replace(goal, touch=_kinds(touch & among), shoot=_kinds(shoot & among))
 
     def winning(self) -> Iterator[Goal]:
         roles, game = self.roles, self.knowledge.game
-        targets = self.targets(roles.worth + roles.protected)
+        goals = []
         for ending in game.endings:
             if ending.win and ending.types:
-                kinds = np.isin(np.arange(len(game.types)), [game.index[name] for name in ending.types])
+                kinds = np.array([sprite.name in ending.types for sprite in game.types])
                 text = f"win: remove every {self.names(kinds & self.present) or 'last one'}"
-                yield Goal(text, clear=_kinds(kinds), spare=ending.limit, **targets)
-        if not roles.must_go.any():
-            yield Goal("protect and score", **targets)
+                goals.append(Goal(text, clear=_kinds(kinds), spare=ending.limit))
+        fallback = f"protect {self.names(roles.protected)}" if roles.protected.any() else "score points"
+        for goal in goals or [Goal(fallback)]:
+            yield self.aimed(goal, roles.worth + roles.protected, self.present)
 
     def value(self, one: int) -> np.ndarray:
         """Of testing each contact of a kind. Disagreement is noisy, and rare colours are the likelier goals."""
@@ -136,7 +138,7 @@ class Agenda:
         )
         for group in (pairs & (risk == level) for level in np.unique(risk[pairs])):
             text = f"explore: push {self.names(group.any(1))} into {self.names(group.any(0))}"
-            yield Goal(text, tuple(map(tuple, np.argwhere(group).tolist())))
+            yield Goal(text, tuple((a, b) for a, b in np.argwhere(group).tolist()))
 
     def retests(self) -> Iterator[Goal]:
         """What killed, or took a resource, may do otherwise with other things in hand."""
@@ -158,8 +160,9 @@ class Agenda:
         value = (0.1 + self.knowledge.win_odds) / np.maximum(self.board.counts, 1)
         for kind in sorted(_kinds(flags), key=lambda kind: -value[kind]):
             only = np.arange(len(flags)) == kind
-            targets = {how: tuple({kind} & set(kinds)) for how, kinds in self.targets(-1.0 * only).items()}
-            yield Goal(f"guess: remove every {self.names(only)}", clear=(kind,), **targets)
+            yield self.aimed(
+                Goal(f"guess: remove every {self.names(only)}", clear=(kind,)), -1.0 * only, only
+            )
 
     def freeing_allies(self) -> Iterator[Goal]:
         """Opening the pen of a mover that destroys obstacles or things that must go."""
@@ -167,14 +170,13 @@ class Agenda:
         hindrances = (self.deadly | roles.blocks[roles.avatar] | roles.must_go) & self.present & ~roles.moves
         allies = roles.moves & self.present & roles.removes[hindrances].any(0) & ~self.deadly
         pens = roles.blocks[allies].any(0) & self.present
-        targets = self.targets(-1.0 * pens)
-        targets = {how: tuple(kind for kind in kinds if pens[kind]) for how, kinds in targets.items()}
         if allies.any():
             # Whoever opens the pen may well be run into, so that risk is taken as an experiment.
-            contacts = tuple(
-                (roles.avatar, kind) for kind in _kinds(allies & self.knowledge.untested[roles.avatar])
+            strangers = _kinds(allies & self.knowledge.untested[roles.avatar])
+            contacts = tuple((roles.avatar, kind) for kind in strangers)
+            yield self.aimed(
+                Goal(f"set {self.names(allies)} free", contacts, frees=_kinds(allies)), -1.0 * pens, pens
             )
-            yield Goal(f"set {self.names(allies)} free", contacts, frees=_kinds(allies), **targets)
 
     def reruns(self) -> Iterator[Goal]:
         """With nothing else left, look again at what was seen least."""

@@ -40,6 +40,10 @@ class Agent:
         self.mind, self.planner = mind, planner
         self._timeouts = self._num_colors = 0
 
+    @property
+    def goal(self) -> str:
+        return self.planner.goal.text
+
     def begin(self, observation: Observation) -> None:
         self.mind.begin(observation)
         self.planner.begin(self._timeouts)

@@ -45,10 +45,10 @@ class Roles:
                 self.points[pair] += rule.score
                 if rule.effect in REMOVING_EFFECTS:
                     self.becomes[pair] = index[rule.target or ""] if rule.effect == Effect.transformTo else -1
-        self.blocks = self.has[Effect.stepBack] | self.has[Effect.stepBack].T
-        self.removes = self.has[list(REMOVING_EFFECTS)].any(0) & ~self.blocks
+        self.blocks: np.ndarray = self.has[Effect.stepBack] | self.has[Effect.stepBack].T
+        self.removes: np.ndarray = self.has[list(REMOVING_EFFECTS)].any(0) & ~self.blocks
         self.bounces = self.has[Effect.bounceForward] | self.has[Effect.bounceForward].T
-        self.interacts = self.has.any(0) | self.has.any(0).T
+        self.interacts = self.has.max(0) | self.has.max(0).T
         self.pushable = self.bounces[avatar] & ~self.blocks[avatar] & ~self.moves
         self.portal = self.has[Effect.teleportToExit, avatar] & ~self.blocks[avatar]
         self.lethal = self.removes[avatar] & ~(

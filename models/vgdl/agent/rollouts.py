@@ -13,13 +13,12 @@ from ..engine.kernels import new_world
 from ..engine.points import overlap, to_cell, unit, unpack
 from ..engine.scalar import Scalar, at, f32, i32, on_cpu
 from ..engine.world import FIRST_ROW, LOST, PLAYING, WON, Size, World
-from ..syntax.game import CELL, Action, Class
+from ..syntax.game import CELL, NOOP_FRAMES, Action, Class
 from .board import Situation, imagine
 
 MAX_ROLLOUTS, MAX_KEYS, MAX_TARGETS = 256, 32, 8
 OPEN = -1  # in a plan: the policy chooses
 NO_SPRITE = -1
-NOOP_FRAMES = 2
 
 _MOVES = Action.RIGHT + 1
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..engine.points import unpack
 from ..syntax.game import CELL, VECTORS, Action, Class, Effect
-from ..theory.tracker import mask_of
 from .aiming import Outlook, Waypoint
+from .board import bits, padded
 from .goals import Goal
 from .imagination import frozen_program
 from .roles import Roles
@@ -25,7 +25,7 @@ def _wanted_contacts(roles: Roles, goal: Goal) -> list[tuple[int, int, int]]:
         layer = [pair for pair in layer if pair not in wanted]
         wanted |= dict.fromkeys(layer, depth * TOOL_COST)
         makers = feasible & np.isin(roles.becomes, [kind for pair in layer for kind in pair])
-        layer = list(map(tuple, np.argwhere(makers).tolist()))
+        layer = [(a, b) for a, b in np.argwhere(makers).tolist()]
     return [(*pair, cost) for pair, cost in wanted.items()][:MAX_WANTED]
 
 
@@ -83,18 +83,18 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
     changeable[roles.becomes[roles.becomes >= 0]] = True
     program, num_goal_rules = frozen_program(knowledge, goal, kept)
     quest = Quest(
-        np.int32(num_goal_rules),
-        *(
-            np.int32(mask_of(np.flatnonzero(flags & ~roles.is_player)))
-            for flags in (approachable, changeable)
-        ),
-        np.int32(mask_of(np.array(goal.clear))),
-        np.int32(min(200, 3000 // max(remaining, 1))),
-        np.int32(len(wanted)),
-        np.array(wanted + [(0, 0, 0)] * (MAX_WANTED - len(wanted)), np.int32),
-        homing,
-        np.bool_(_strides(outlook)),
-        *map(np.int32, (outlook.frames_per_key, budget, seed)),
+        num_goal_rules=np.int32(num_goal_rules),
+        approachable=bits(approachable & ~roles.is_player),
+        changeable=bits(changeable & ~roles.is_player),
+        must_go=bits(np.isin(np.arange(len(kept)), goal.clear)),
+        remaining_cost=np.int32(min(200, 3000 // max(remaining, 1))),
+        num_wanted=np.int32(len(wanted)),
+        wanted=padded(wanted, MAX_WANTED, 3),
+        homing=homing,
+        strides=np.bool_(_strides(outlook)),
+        frames_per_key=np.int32(outlook.frames_per_key),
+        budget=np.int32(budget),
+        seed=np.int32(seed),
     )
     length, stands, keys, arrivals = map(
         np.asarray, search(board.size, program, board.situation(kept), quest)

@@ -192,7 +192,7 @@ class _Searcher(Chance):
             self.occupants[cell] = (i32(anchored != 0) << (anchored & ((1 << KIND_BITS) - 1))) & obstacles
             self.walk[cell] = 0
 
-        def stamp(other: Scalar, _: None) -> None:
+        def stamp(other: Scalar, nothing: None) -> None:
             @world.each_roaming(other)
             def _(row: Scalar) -> None:
                 x, y = unpack(world.pos[row])

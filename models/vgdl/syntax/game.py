@@ -6,6 +6,7 @@ from functools import cached_property
 
 CELL = 100  # positions are integers, in hundredths of a cell
 EDGE = "EOS"  # the partner in a rule about leaving the board
+NOOP_FRAMES = 2  # pressing no key takes this long, at most
 
 MAX_TYPES = 32
 MAX_RESOURCES = 4

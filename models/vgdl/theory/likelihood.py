@@ -62,10 +62,9 @@ def experience_of(
         memory.as_arrays(clips),
         tallies.chances[:capacity].copy(),
         tallies.births_on_beat[:capacity, :capacity].copy(),
-        *(
-            counts[:capacity].copy()
-            for counts in (tallies.unprompted_births, tallies.oldest, tallies.most_spawned)
-        ),
+        tallies.unprompted_births[:capacity].copy(),
+        tallies.oldest[:capacity].copy(),
+        tallies.most_spawned[:capacity].copy(),
         outcomes,
         np.int32(seed),
         size,
@@ -89,7 +88,7 @@ def fit(theory: Theory, cast: Cast, experience: Experience) -> Fit:
     kinds = Kinds(*(column[: len(cast.seen)] for column in rules.kinds))
     replayed = reenact(rules, experience.clips, experience.size, experience.simulations, experience.seed)
     faults = _contradictions(kinds, cast, experience)
-    spawning = 0.0
+    spawning = jnp.zeros(())
     if not experience.simulations:
         spawning, orphans = _spawning(theory, kinds, experience)
         faults += orphans

@@ -50,7 +50,7 @@ class Tallies:
         if event.moved.any():
             self._count_moves(event)
         self._count_births(event)
-        for sprite in np.flatnonzero(event.gone):
+        for sprite in np.flatnonzero(event.gone).tolist():
             self._count_death(event, sprite, tracker)
         for kind, count in zip(tracker.resources, event.held[1], strict=False):
             self.most_held[kind] = max(self.most_held[kind], min(count, WIDTH - 1))
@@ -95,7 +95,7 @@ class Tallies:
         records, kinds, x, y = event.records, event.kinds, event.before.x, event.before.y
         movers = np.flatnonzero(event.moved & ~event.jumped)
         length = np.abs(event.dx[movers]) + np.abs(event.dy[movers])
-        np.add.at(self.votes, (kinds[movers], Field.SPEED, np.abs(length[:, None] - STEPS).argmin(1)), 1)
+        np.add.at(self.votes[:, Field.SPEED], (kinds[movers], np.abs(length[:, None] - STEPS).argmin(1)), 1)
         direction = records[movers, Record.MOVE]
         # Pushed: something that moved the same way has come up right behind it.
         along = (x[movers, None] - x[movers]) * np.sign(event.dx[movers, None])
@@ -105,7 +105,9 @@ class Tallies:
             (direction[:, None] == direction) & (along >= CELL) & (along < CELL + length) & (across < CELL)
         )
         pushed, pusher = np.nonzero(pushes)
-        np.add.at(self.effect_votes, (kinds[movers[pushed]], kinds[movers[pusher]], Effect.bounceForward), 1)
+        np.add.at(
+            self.effect_votes[..., Effect.bounceForward], (kinds[movers[pushed]], kinds[movers[pusher]]), 1
+        )
         self._count_own_moves(event, movers[~pushes.any(1)])
         for sprite in np.flatnonzero(event.jumped):
             portals = np.flatnonzero(kinds_in(records[sprite, Record.NEAR]))
@@ -125,7 +127,7 @@ class Tallies:
         np.add.at(self.straight_moves, kinds, (direction == heading) | (heading == UNKNOWN))
         np.minimum.at(self.shortest_wait, kinds, wait)
         first = heading == UNKNOWN
-        np.add.at(self.votes, (kinds[first], Field.ORIENTATION, (direction[first] + 1) % 4), 1)
+        np.add.at(self.votes[:, Field.ORIENTATION], (kinds[first], (direction[first] + 1) % 4), 1)
         # Whether each move brought it nearer to the nearest sprite of each kind.
         order = np.argsort(event.kinds, kind="stable")
         targets, starts = np.unique(event.kinds[order], return_index=True)

@@ -8,8 +8,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ppl.files import write_atomically
 
+from ..match import Progress, Record
 from ..observation import Observation
-from ..run import Progress, Result
 from ..syntax.colors import rgb
 from ..syntax.game import CELL
 
@@ -68,7 +68,7 @@ class Film:
         write_atomically(path, file.getvalue())
 
 
-def save_curve(result: Result, path: str | Path) -> None:
+def save_curve(result: Record, path: str | Path) -> None:
     from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 

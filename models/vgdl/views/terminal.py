@@ -8,8 +8,9 @@ from rich.progress import Progress as Display
 
 from ppl.models.options import printable
 
+from ..match import Progress, attempt_of
 from ..observation import Episode
-from ..run import Progress, Result, attempt_of
+from ..run import Result
 from ..syntax.printer import format_game
 from ..theory.beliefs import Beliefs
 

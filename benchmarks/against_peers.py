@@ -2,7 +2,7 @@
 
     pip install blackjax
     python -m venv build/peers && build/peers/bin/pip install genjax==0.10.3 particles==0.4
-    python benchmarks/kernels.py --older-python build/peers/bin/python
+    python benchmarks/against_peers.py --older-python build/peers/bin/python
 
 GenJAX and `particles` need older versions of JAX and NumPy, so a worker in that environment runs them, and
 plain JAX as well. All implementations take turns, seed by seed.
