@@ -9,6 +9,7 @@ from ppl.models.blockworld.cli import blocks, blocks_eval
 from ppl.models.gstp.cli import goal, walk
 from ppl.models.kernel_cli import kernels
 from ppl.models.vgdl import commands as vgdl
+from ppl.models.vgdl.language.commands import advice
 
 app = typer.Typer(
     help="Probabilistic programs that learn from what they see and from what they are told.",
@@ -17,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 bench = typer.Typer(help="Measure speed against a baseline in the same run.", no_args_is_help=True)
+app.add_typer(advice, name="advice")
 app.add_typer(bench, name="bench")
 bench.command()(kernels)
 bench.command("engine")(vgdl.bench_engine)

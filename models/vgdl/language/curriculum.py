@@ -1,0 +1,127 @@
+"""Made-up games for the speaker to talk about in training.
+
+The prior over theories seldom makes a game that anyone would design. These are put together from motifs, so
+that the listener also learns what goes with what: a thing worth shooting often has to go, say.
+"""
+
+from random import Random
+
+from ..syntax.colors import PALETTE
+from ..syntax.game import Class, Effect, Ending, Game, Rule, SpriteType
+
+
+class _Draft:
+    def __init__(self, rng: Random) -> None:
+        self.rng, self.spare = rng, rng.sample(list(PALETTE), len(PALETTE))
+        self.types: list[SpriteType] = []
+        self.rules: list[Rule] = []
+        self.goals: list[str] = []
+        self.wards: list[str] = []
+        self.shot = self.new(Class.Missile) if self.chance(0.4) else None
+        self.you = self.new(Class.ShootAvatar if self.shot else Class.MovingAvatar, self.shot)
+        self.rule(self.you, self.new(), Effect.stepBack)
+
+    def chance(self, probability: float) -> bool:
+        return self.rng.random() < probability
+
+    def new(self, cls: Class = Class.Immovable, stype: str | None = None) -> str:
+        color = self.spare.pop()
+        self.types.append(SpriteType(color, cls, color, stype=stype))
+        return color
+
+    def rule(
+        self, actor: str, partner: str, effect: Effect = Effect.killSprite, to: str | None = None
+    ) -> None:
+        self.rules.append(Rule(actor, partner, effect, to))
+
+    def several(self) -> range:
+        return range(self.rng.choice((1, 1, 2, 2, 3)))
+
+    def mover(self) -> str:
+        cls = self.rng.choice((Class.Missile, Class.RandomNPC, Class.Chaser))
+        return self.new(cls, self.you if cls == Class.Chaser else None)
+
+    def hazard(self, still: float = 0.5) -> str:
+        name = self.new() if self.chance(still) else self.mover()
+        self.rule(self.you, name)
+        return name
+
+    def hazards(self) -> None:
+        for _ in self.several():
+            name = self.hazard()
+            if self.chance(0.15):
+                self.new(Class.SpawnPoint, name)
+
+    def prize(self, counts: float = 0.3) -> None:
+        name = self.new()
+        self.rule(name, self.you)
+        self.goals += [name] * self.chance(counts)
+
+    def portals(self) -> None:
+        for _ in range(self.rng.choice((1, 2))):
+            self.rule(self.you, self.new(Class.Portal, self.new()), Effect.teleportToExit)
+
+    def lock(self) -> None:
+        key, door = self.new(Class.ResourcePack), self.new()
+        self.rule(key, self.you, Effect.addResource, key)
+        self.rule(self.you, door, Effect.killIfHasLess, key)
+        self.rule(door, self.you, Effect.removeResource, key)
+
+    def boxes(self) -> None:
+        box = self.new(Class.Passive)
+        self.rule(box, self.you, Effect.bounceForward)
+        for _ in range(self.rng.choice((1, 1, 2))):
+            use = self.rng.randrange(4)
+            other = self.hazard(1) if use < 2 and self.chance(0.7) else self.new()
+            if use < 2:
+                self.rule(other, box, Effect.bounceForward if use else Effect.killSprite)
+            elif use == 2:
+                self.rule(box, other, Effect.transformTo, self.new())
+            else:
+                self.rule(box, other)
+                self.goals.append(box if self.chance(0.8) else other)
+
+    def ally(self) -> None:
+        prey = self.hazard()
+        self.rule(prey, self.new(Class.Chaser, prey))
+
+    def switch(self) -> None:
+        self.rule(self.new(), self.you, Effect.transformTo, self.new())
+
+    def enemies(self) -> None:
+        counts = self.chance(0.75)
+        for _ in self.several():
+            name = self.new(Class.Bomber, self.hazard(0)) if self.chance(0.3) else self.mover()
+            self.rule(name, self.shot or self.you)
+            if self.shot and self.chance(0.7):
+                self.rule(self.you, name)
+            self.goals += [name, *([self.new(Class.SpawnPoint, name)] if self.chance(0.3) else [])] * counts
+
+    def siege(self) -> None:
+        ward, ruin = self.new(), self.new() if self.chance(0.5) else None
+        self.wards.append(ward)
+        if ruin:
+            self.rule(ruin, self.rng.choice((self.you, self.shot or self.you)), Effect.transformTo, ward)
+        for _ in range(self.rng.choice((1, 2))):
+            raider = self.new(Class.Chaser, ward)
+            self.rule(ward, raider, Effect.transformTo if ruin else Effect.killSprite, ruin)
+            if self.chance(0.75):
+                self.rule(raider, self.shot or self.you)
+                self.goals.append(raider)
+            elif self.chance(0.8):
+                self.rule(self.you, raider)
+
+
+def made_up_game(rng: Random) -> Game:
+    draft = _Draft(rng)
+    motifs = [draft.hazards, draft.hazards, draft.prize, draft.portals, draft.lock, draft.boxes, draft.boxes]
+    motifs += [draft.ally, draft.switch]
+    if draft.shot:
+        rng.choice((draft.enemies, draft.siege))()
+    for motif in rng.sample(motifs, rng.choice((0, 1) if draft.shot else (1, 2, 3))):
+        motif()
+    if not draft.goals and draft.chance(0.3 if draft.shot else 0.85):
+        draft.prize(counts=1)
+    endings = [Ending((name,), 0, False) for name in (draft.you, *draft.wards)]
+    endings.append(Ending(tuple(draft.goals), 0 if draft.goals else 500, True))
+    return Game("made up", tuple(draft.types), tuple(draft.rules), tuple(endings))
