@@ -7,6 +7,7 @@ from ppl.lazy import lazy_exports
 if TYPE_CHECKING:
     from .engine.session import replay
     from .episodes import load_episode, save_episode
+    from .language.writer import write_advice
     from .observation import Episode, Observation
     from .run import Result, infer, learn
     from .syntax.folder import bundled_games, load_game, save_game
@@ -31,6 +32,7 @@ __all__ = [
     "replay",
     "save_episode",
     "save_game",
+    "write_advice",
 ]
 
 if not TYPE_CHECKING:

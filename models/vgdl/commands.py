@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppl.models.options import Json, Seed, printable
+from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, load_language_model, printable
 
 if TYPE_CHECKING:
     from .syntax.game import Game
@@ -51,6 +51,15 @@ def learn(
     ] = 4,
     preset: Preset = "default",
     oracle: Annotated[bool, typer.Option("--oracle", help="Plan with the true rules.")] = False,
+    advice: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A message from one teacher. May be repeated.")
+    ] = None,
+    advice_file: Annotated[list[Path] | None, typer.Option(help="The same, from a text file.")] = None,
+    lm: Lm = None,
+    lm_dtype: LmDtype = None,
+    lm_device_map: LmDeviceMap = None,
+    language_likelihood: Annotated[bool, typer.Option(help="Count advice as evidence.")] = True,
+    language_proposals: Annotated[bool, typer.Option(help="Let advice suggest rules to try.")] = True,
     out: Annotated[
         Path | None, typer.Option(help="A folder for episodes, a GIF and the inferred game.")
     ] = None,
@@ -60,12 +69,18 @@ def learn(
     """Learn a video game by playing it."""
     loaded = open_game(game)
     configure_jax()
+    from .language.reading import read_advice_file
+    from .language.testimony import Advice
     from .match import Limits
     from .run import Run
     from .views.results import RunFolder, result_as_json
     from .views.terminal import LiveProgress, result_text
 
-    run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, preset, oracle)
+    messages = [*(advice or ()), *map(read_advice_file, advice_file or ())]
+    told = Advice(
+        messages, load_language_model(lm, lm_dtype, lm_device_map), language_likelihood, language_proposals
+    )
+    run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, preset, oracle, told)
     folder, interrupted = out and RunFolder(out, overwrite), False
     with LiveProgress(len(loaded.levels), lives) as display:
 

@@ -1,7 +1,8 @@
 """Learning a game by playing it, or from recorded play."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +11,18 @@ from ppl.errors import InputError
 from .agent.genetic import GeneticPlanner
 from .agent.planner import Planner
 from .agent.player import Agent, Oracle
+from .language.presumption import with_hearsay
+from .language.testimony import Advice, Counsel
+from .language.trust import Teacher, teachers_of, trust_in
+from .language.writer import write_advice
 from .match import Limits, Match, Progress, Record
 from .observation import Episode, Observation
 from .syntax.game import CELL, Game
 from .theory.beliefs import Beliefs, beliefs_of
 from .theory.learner import PAPER_INFERENCE, Inference, Learner
+
+if TYPE_CHECKING:
+    from ppl.lm import LanguageModel
 
 PRESETS: dict[str, tuple[Inference, Callable[..., Planner | GeneticPlanner]]] = {
     "default": (Inference(), Planner),
@@ -26,6 +34,8 @@ PRESETS: dict[str, tuple[Inference, Callable[..., Planner | GeneticPlanner]]] = 
 class Result(Record):
     theory: Game  # the inferred game, with the levels that were seen; an oracle's is the true one
     beliefs: Beliefs | None  # an oracle has none
+    advice: str  # for the next player
+    teachers: tuple[Teacher, ...]  # one for each message given
 
 
 def _preset(name: str) -> tuple[Inference, Callable[..., Planner | GeneticPlanner]]:
@@ -35,24 +45,47 @@ def _preset(name: str) -> tuple[Inference, Callable[..., Planner | GeneticPlanne
 
 
 class Run(Match):
-    """Our agent on one game. `result` can be called at any time, as after Ctrl-C."""
+    """Our agent on one game. `beliefs` and `result` can be called at any time, as after Ctrl-C."""
 
     def __init__(
-        self, game: Game, limits: Limits, seed: int = 0, preset: str = "default", oracle: bool = False
+        self,
+        game: Game,
+        limits: Limits,
+        seed: int = 0,
+        preset: str = "default",
+        oracle: bool = False,
+        advice: Advice | None = None,
     ) -> None:
         inference, planner = _preset(preset)
-        self.mind = Oracle(game) if oracle else Learner(seed, inference)
-        rng = np.random.default_rng([seed % 2**32, 2])
-        super().__init__(game, Agent(self.mind, planner(rng, limits.frames_per_key)), limits, seed)
+        self._seed, self._advice = seed % 2**32, advice or Advice()
+        if oracle and self._advice.messages:
+            raise InputError("an oracle knows the rules already, so it takes no advice")
+        self._counsel = Counsel(self._advice) if self._advice.messages else None
+        self.mind = Oracle(game) if oracle else Learner(seed, inference, self._counsel)
+        planning = planner(np.random.default_rng([self._seed, 2]), limits.frames_per_key)
+        super().__init__(game, Agent(self.mind, planning, self._counsel), limits, seed)
+
+    def beliefs(self) -> Beliefs | None:
+        """Asking does not change how the run goes on."""
+        learner = self.mind
+        if not isinstance(learner, Learner) or learner.best is None or not learner.is_current:
+            return None
+        beliefs = beliefs_of(learner)
+        if self._counsel:
+            beliefs = with_hearsay(beliefs, trust_in(self._counsel, learner).hearsay, learner, self._seed)
+        return replace(beliefs, game=with_levels(beliefs.game, self.first_frames.values()))
 
     def result(self) -> Result:
-        theory, beliefs = self.game, None
-        if isinstance(self.mind, Learner):
-            theory = Game("inferred", (), (), ())
-            if self.mind.best is not None:
-                beliefs = _conclude(self.mind, self.first_frames.values())
-                theory = beliefs.game
-        return Result(**vars(self.record), theory=theory, beliefs=beliefs)
+        learner, theory, message = self.mind, Game("inferred", (), (), ()), ""
+        teachers: tuple[Teacher, ...] = ()
+        if isinstance(learner, Learner) and learner.tracker.colors:
+            learner.think(learner.inference.burst)
+            teachers = teachers_of(self._counsel, learner) if self._counsel else ()
+        beliefs = self.beliefs()
+        if source := self.game if isinstance(learner, Oracle) else beliefs:
+            theory = beliefs.game if beliefs else self.game
+            message = write_advice(source, seed=self._seed, model=self._advice.lm)
+        return Result(**vars(self.record), theory=theory, beliefs=beliefs, advice=message, teachers=teachers)
 
 
 def learn(
@@ -64,6 +97,10 @@ def learn(
     frames_per_key: int = 4,
     preset: str = "default",
     oracle: bool = False,
+    advice: Sequence[str] = (),
+    lm: "LanguageModel | None" = None,
+    language_likelihood: bool = True,
+    language_proposals: bool = True,
     on_progress: Callable[[Progress], None] | None = None,
     on_episode: Callable[[Episode], None] | None = None,
 ) -> Result:
@@ -71,8 +108,12 @@ def learn(
 
     A life ends with a loss or after `max_frames`. A key press takes `frames_per_key` frames. `on_progress` is
     called after each key, and `on_episode` after each episode, even one that an exception cut short.
+
+    `advice` has one message from each teacher. It is read and written by `lm`, if one is given. Its use as
+    evidence, and as a source of proposals, can each be switched off.
     """
-    run = Run(game, Limits(lives, max_frames, frames_per_key), seed, preset, oracle)
+    told = Advice(advice, lm, language_likelihood, language_proposals)
+    run = Run(game, Limits(lives, max_frames, frames_per_key), seed, preset, oracle, told)
     run.play(on_progress, on_episode)
     return run.result()
 
@@ -93,13 +134,11 @@ def infer(episodes: Iterable[Episode], *, seed: int = 0, preset: str = "default"
                 learner.think()
     if name is None:
         raise InputError("there are no episodes to learn from")
-    return _conclude(learner, (first_frames[level] for level in sorted(first_frames)))
-
-
-def _conclude(learner: Learner, first_frames: Iterable[Observation]) -> Beliefs:
     learner.think(learner.inference.burst)
     beliefs = beliefs_of(learner)
-    return replace(beliefs, game=with_levels(beliefs.game, first_frames))
+    return replace(
+        beliefs, game=with_levels(beliefs.game, map(first_frames.__getitem__, sorted(first_frames)))
+    )
 
 
 def with_levels(game: Game, first_frames: Iterable[Observation]) -> Game:

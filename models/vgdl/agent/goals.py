@@ -53,6 +53,7 @@ class Agenda:
         if self.knows_win:
             yield from self.winning()
             yield from self.shots()
+            yield from self.advised()
             finite = np.array([sprite.total is not None for sprite in self.knowledge.game.types])
             more_to_come = (roles.offspring(roles.must_go) & finite & present).any()
             if (roles.wins_by_waiting or more_to_come) and not self.restless:
@@ -64,18 +65,22 @@ class Agenda:
             if not self.impatient:
                 yield from self.winning()
             yield from self.shots()
+            yield from self.advised()
             yield from self.guesses(rewarded=True)
             stages = [self.touches, self.pushes]
+        warned = self.knowledge.warned
         for stage in stages:
-            yield from stage(~self.crowd)
+            yield from stage(~self.crowd & ~warned)
         yield from self.retests()
-        yield from self.touches(self.crowd)
+        yield from self.touches(self.crowd & ~warned)
         yield from self.guesses(rewarded=False)
-        yield from self.pushes(self.crowd)
+        yield from self.pushes(self.crowd | warned)
+        yield from self.touches(warned)
         if not self.knows_win:
             yield from self.winning()
         if self.impatient:
-            yield from self.touches(roles.lively, lively=True)
+            yield from self.touches(~warned, lively=True)
+            yield from self.touches(warned, lively=True)
             yield from self.reruns()
 
     def aimed(self, goal: Goal, worth: np.ndarray, among: np.ndarray) -> Goal:
@@ -118,6 +123,21 @@ class Agenda:
         still = () if self.roles.lively[kind] else (kind,)
         return Goal(f"{why}: touch {name}", ((self.roles.avatar, kind),), touch=(kind,), shove=still)
 
+    def advised(self) -> Iterator[Goal]:
+        """Experiments that advice recommends, the strongest first. Running into a mover takes a good reason."""
+        knowledge, roles = self.knowledge, self.roles
+        strength = knowledge.commended * knowledge.untested * self.present
+        wanted = (~roles.lively | (roles.must_go & (roles.shot is None))) & ~roles.protected
+        touches = strength[roles.avatar] * wanted
+        yield from (self.touch(kind, "advice") for kind in sorted(_kinds(touches), key=lambda k: -touches[k]))
+        pairs = (strength > 0) & (roles.pushable & self.present)[:, None] & ~roles.moves
+        if pairs.any():
+            yield self.push(pairs, "advice")
+
+    def push(self, pairs: np.ndarray, why: str = "explore") -> Goal:
+        text = f"{why}: push {self.names(pairs.any(1))} into {self.names(pairs.any(0))}"
+        return Goal(text, tuple((a, b) for a, b in np.argwhere(pairs).tolist()))
+
     def touches(self, among: np.ndarray, lively: bool = False) -> Iterator[Goal]:
         roles = self.roles
         flags = self.knowledge.untested[roles.avatar] & self.present & among & (roles.lively == lively)
@@ -136,9 +156,7 @@ class Agenda:
             + 2 * roles.pushable
             + 2 * np.eye(len(counts), dtype=int)
         )
-        for group in (pairs & (risk == level) for level in np.unique(risk[pairs])):
-            text = f"explore: push {self.names(group.any(1))} into {self.names(group.any(0))}"
-            yield Goal(text, tuple((a, b) for a, b in np.argwhere(group).tolist()))
+        yield from (self.push(pairs & (risk == level)) for level in np.unique(risk[pairs]))
 
     def retests(self) -> Iterator[Goal]:
         """What killed, or took a resource, may do otherwise with other things in hand."""

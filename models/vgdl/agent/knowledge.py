@@ -10,6 +10,7 @@ from ..theory.beliefs import doubts_of
 from ..theory.learner import Learner
 from ..theory.tracker import Tracker
 from .roles import Roles, roles_of
+from .tips import Tips
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Knowledge:
     untested_bare: np.ndarray  # by kind: takes a resource, and was never touched without one
     unshoved: np.ndarray  # by kind: has blocked the way, but never with room behind it
     win_odds: np.ndarray  # by kind: that it must be gone to win
+    warned: np.ndarray  # by kind: said to kill, and not yet tested
+    commended: np.ndarray  # [kind, kind]: how strongly advice recommends the contact
     may_shoot: bool  # the shoot key has not had a fair trial
     cautious: bool = True  # plan as if untested contacts, and pushes that no plan needs, did harm
 
@@ -38,7 +41,9 @@ def certainty(game: Game, tracker: Tracker) -> Knowledge:
     """An oracle's knowledge."""
     roles, pairs = _roles(game, tracker), np.zeros((len(game.types),) * 2)
     no = np.zeros(len(game.types), bool)
-    return Knowledge(game, roles, pairs, pairs + np.inf, pairs > 0, no, no, no, roles.must_go * 1.0, False)
+    return Knowledge(
+        game, roles, pairs, pairs + np.inf, pairs > 0, no, no, no, roles.must_go * 1.0, no, pairs, False
+    )
 
 
 def _without_overdue_endings(game: Game, observation: Observation) -> Game:
@@ -53,9 +58,9 @@ def _without_overdue_endings(game: Game, observation: Observation) -> Game:
     return game if endings == game.endings else replace(game, endings=endings)
 
 
-def knowledge_of(learner: Learner) -> Knowledge:
+def knowledge_of(learner: Learner, tips: Tips) -> Knowledge:
     tracker, tallies = learner.tracker, learner.tallies
-    game = _without_overdue_endings(learner.game, tracker.observation)
+    game = _without_overdue_endings(tips.applied_to(learner.game), tracker.observation)
     roles, known = _roles(game, tracker), len(tracker.colors)
     kinds = np.array(
         [tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types]
@@ -66,16 +71,20 @@ def knowledge_of(learner: Learner) -> Knowledge:
     as_held, bare = (
         np.array([(kind, held) not in tallies.touched_holding for kind in kinds]) for held in (holding, ())
     )
+    avoided = np.zeros_like(tests, bool)
+    avoided[roles.avatar] = avoided[:, roles.avatar] = roles.lethal
     doubts = doubts_of(learner)
     return Knowledge(
         game,
         roles,
         np.pad(doubts.disagreement, (0, 1))[pairs],
         tests,
-        untested=(tests == 0) & ~roles.interacts & (kinds < known),
+        untested=(tests == 0) & ~_roles(learner.game, tracker).interacts & (kinds < known) & ~avoided,
         untested_as_held=as_held,
         untested_bare=bare & roles.has[Effect.removeResource, :, roles.avatar] & ~roles.lethal,
         unshoved=~np.append(tallies.shoved[:known], True)[kinds] & roles.blocks[roles.avatar],
         win_odds=np.append(doubts.win_odds, 0)[kinds],
+        warned=tips.warned[kinds],
+        commended=tips.commended[pairs],
         may_shoot=roles.shot is None and not tracker.fair_shots,
     )

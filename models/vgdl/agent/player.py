@@ -2,13 +2,16 @@
 
 from typing import Protocol
 
+from ..language.testimony import Counsel
+from ..language.trust import trust_in
 from ..observation import Observation
 from ..syntax.game import Action, Game
 from ..theory.learner import Learner
 from ..theory.tracker import Tracker
 from .board import Board
-from .goals import Goal
+from .goals import IDLE, PATIENCE, Goal
 from .knowledge import Knowledge, certainty, knowledge_of
+from .tips import tips_from
 
 
 class Planning(Protocol):
@@ -36,9 +39,10 @@ class Oracle:
 
 
 class Agent:
-    def __init__(self, mind: Learner | Oracle, planner: Planning) -> None:
-        self.mind, self.planner = mind, planner
+    def __init__(self, mind: Learner | Oracle, planner: Planning, counsel: Counsel | None = None) -> None:
+        self.mind, self.planner, self.counsel = mind, planner, counsel
         self._timeouts = self._num_colors = 0
+        self._doubting = False
 
     @property
     def goal(self) -> str:
@@ -47,6 +51,7 @@ class Agent:
     def begin(self, observation: Observation) -> None:
         self.mind.begin(observation)
         self.planner.begin(self._timeouts)
+        self._doubting = self._timeouts > 0
 
     def observe(self, action: Action, observation: Observation) -> None:
         self.mind.observe(action, observation)
@@ -65,7 +70,13 @@ class Agent:
         if strangers and tracker.observation.time == 0:
             return Action.SHOOT
         mind.think()
-        knowledge = knowledge_of(mind)
+        hearsay = trust_in(self.counsel, mind).hearsay if self.counsel else {}
+        knowledge = knowledge_of(mind, tips_from(hearsay, tracker, self._doubting))
         if knowledge.may_shoot and tracker.clear_ahead():
             return Action.SHOOT
-        return self.planner.choose(knowledge, Board(knowledge.game, tracker))
+        board = Board(knowledge.game, tracker)
+        key = self.planner.choose(knowledge, board)
+        # Advice that leaves nothing to do, and nothing to wait for, must be wrong somewhere.
+        waiting = (knowledge.roles.lively & (board.counts > 0)).any() and board.time < PATIENCE
+        self._doubting |= self.planner.goal is IDLE and not waiting
+        return key

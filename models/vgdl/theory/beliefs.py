@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from scipy.special import softmax
 
 from ppl.inference import Population
 
@@ -62,13 +63,18 @@ def _particles(population: Population) -> tuple[np.ndarray, Theory]:
 
 
 def beliefs_of(learner: Learner) -> Beliefs:
-    best, tracker = learner.game, learner.tracker
     assert learner.population is not None
-    weights, theories = _particles(learner.population)
-    samples = tuple(
-        (float(weight), game_of_theory(Theory(*(part[n] for part in theories)), learner.cast, tracker.colors))
-        for n, weight in enumerate(weights / weights.sum())
+    weights, stacked = _particles(learner.population)
+    theories = [Theory(*(part[n] for part in stacked)) for n in range(len(weights))]
+    weights = softmax(
+        np.asarray(learner.population.log_weights, float) + learner.speaker_correction(theories)
     )
+    games = [game_of_theory(theory, learner.cast, learner.tracker.colors) for theory in theories]
+    return summarise(learner, learner.game, tuple(zip(weights.tolist(), games, strict=True)))
+
+
+def summarise(learner: Learner, best: Game, samples: tuple[tuple[float, Game], ...]) -> Beliefs:
+    tracker = learner.tracker
     support: Counter[Line] = Counter()
     for weight, game in samples:
         support.update(dict.fromkeys(map(_gist, _lines(game)), weight))  # type: ignore[arg-type]

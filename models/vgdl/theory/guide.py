@@ -1,11 +1,14 @@
 """What experience suggests for each entry of a theory. It only steers proposals, so it may be rough."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..engine.world import LOST, WON
 from ..syntax.game import MAX_TYPES, Class, Effect
 from .space import COOLDOWNS, RATES, Field, Part, Prior, Theory
 from .tallies import Tallies, kinds_in
+from .testimony import Assertion, prior_row
 from .tracker import Tracker
 
 UNGUIDED = 0.2  # the prior's share in every proposal, which keeps each move reversible
@@ -30,6 +33,18 @@ def guide_from(prior: Prior, tallies: Tallies, tracker: Tracker) -> Theory:
     return Theory(
         _mix(prior.color, colors[:capacity]), _mix(prior.pair, rules), _mix(prior.clock, tallies.clock_votes)
     )
+
+
+def with_advice(guide: Theory, prior: Prior, assertions: Sequence[Assertion]) -> Theory:
+    """Entries that a claim speaks of are proposed half from the claims, and half from experience."""
+    suggested: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
+    for _, pattern, confidence in assertions:
+        for entry in pattern[0]:
+            row = prior_row(prior, entry) * np.isin(np.arange(prior[entry.table].shape[-1]), entry.values)
+            suggested[entry[:2]] = suggested.get(entry[:2], 0) + confidence * row / row.sum()
+    for (table, place), weights in suggested.items():
+        guide[table][place] = (guide[table][place] + weights / weights.sum()) / 2
+    return guide
 
 
 def _suggest_class(weights: np.ndarray, kind: int, tallies: Tallies, tracker: Tracker) -> None:

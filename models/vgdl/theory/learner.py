@@ -1,8 +1,8 @@
 """Beliefs about a game's rules, kept up to date by SMC as observations arrive."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from ..engine.world import Size
 from ..observation import Observation
 from ..syntax.game import MAX_TYPES, Action, Game
 from . import likelihood, memory
-from .guide import guide_from
+from .guide import guide_from, with_advice
 from .likelihood import Experience, Fit
 from .meaning import Cast, game_of_theory
 from .model import Hypothesis, game_model
@@ -23,6 +23,7 @@ from .proposals import hastings_move, uncorrected_move
 from .pruning import Draft
 from .space import Prior, Theory, paper_prior
 from .tallies import Tallies
+from .testimony import Assertion, Testimony, Told, testimony_of
 from .tracker import Tracker
 
 FIRST_CAPACITY = 16
@@ -44,7 +45,28 @@ class Inference:
 
 PAPER_INFERENCE = Inference(weighted=False, simulations=20, settling=np.inf, on_surprise=0)
 
-_fit = on_cpu(jax.jit(likelihood.fit))
+
+class Witness(Protocol):
+    """Where advice comes from."""
+
+    def assertions(self, learner: "Learner") -> tuple[list[Assertion], list[Assertion]]:
+        """Those to score theories by, and those to propose from."""
+
+    def speaker_log_likelihood(self, games: Sequence[Game]) -> np.ndarray | None:
+        """A likelihood too slow for every move, for which the assertions stand in; or None."""
+
+
+@on_cpu
+@jax.jit
+def _fit(theory: Theory, cast: Cast, experience: Experience, testimony: Testimony) -> Fit:
+    fit = likelihood.fit(theory, cast, experience)
+    return fit._replace(log_likelihood=fit.log_likelihood + Told(theory).log_prob(testimony))
+
+
+@on_cpu
+@jax.jit
+def _told(theories: Theory, testimony: Testimony) -> jax.Array:
+    return jax.vmap(lambda theory: Told(theory).log_prob(testimony))(theories)
 
 
 @jax.jit
@@ -66,12 +88,16 @@ def _paper_step(key: jax.Array, population: Population, args: Any, guide: Theory
 class Learner:
     """Sees only observations and actions. Call `begin` for each episode, `observe` each frame, and `think`."""
 
-    def __init__(self, seed: int = 0, inference: Inference | None = None) -> None:
-        self.inference = inference or Inference()
+    def __init__(
+        self, seed: int = 0, inference: Inference | None = None, witness: Witness | None = None
+    ) -> None:
+        self.inference, self.witness = inference or Inference(), witness
         self.tracker, self.tallies, self.store = Tracker(), Tallies(), memory.ClipStore()
         self.prior: Prior = paper_prior(FIRST_CAPACITY)
         self.population: Population | None = None
         self.best: Theory | None = None
+        self.evidence: list[Assertion] = []
+        self.testimony = testimony_of([], self.prior)
         self._game: Game | None = None
         self._rng = np.random.default_rng([seed % 2**32, 1])
         self._size = Size.fitting(0, 0)
@@ -100,6 +126,11 @@ class Learner:
     @property
     def cast(self) -> Cast:
         return likelihood.cast_of(self.tracker, self.tallies, self.capacity)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the particles have a line for every colour seen."""
+        return self._num_colors == len(self.tracker.colors)
 
     @property
     def game(self) -> Game:
@@ -136,7 +167,7 @@ class Learner:
             self.prior, self.population, self.best = paper_prior(MAX_TYPES), None, None
         mistakes = np.zeros(len(clips), int)
         if clips and self.best is not None and self.inference.on_surprise:
-            fit = _fit(self.best, self.cast, self._experience(clips))
+            fit = _fit(self.best, self.cast, self._experience(clips), self.testimony)
             mistakes = np.asarray(fit.mistaken)
             self._surprised |= _faults(fit) > self._known_faults
         for clip, kinds in zip(clips, mistakes.tolist(), strict=False):
@@ -148,8 +179,11 @@ class Learner:
     def _infer(self, steps: int, extra: int) -> None:
         """Take `steps`, and up to `extra` more while no particle explains everything."""
         settings, cast = self.inference, self.cast
-        args = jax.device_put((self.prior, cast, self._experience(self.store.clips)))
-        guide = jax.device_put(guide_from(self.prior, self.tallies, self.tracker))
+        self.evidence, suggestions = self.witness.assertions(self) if self.witness else ([], [])
+        self.testimony = testimony_of(self.evidence, self.prior)
+        args = jax.device_put((self.prior, cast, self._experience(self.store.clips), self.testimony))
+        guide = with_advice(guide_from(self.prior, self.tallies, self.tracker), self.prior, suggestions)
+        guide = jax.device_put(guide)
         if self.population is None:
             self.population = importance(
                 self._key(), game_model, args, {}, settings.particles, mode="sequential"
@@ -168,10 +202,12 @@ class Learner:
     def _update_best(self, leader: Hypothesis, cast: Cast, fit: Callable[[Theory], Fit]) -> None:
         """Pruning takes dozens of scorings, so it waits for a particle that is clearly better, or for a lull."""
         rivals = [] if self.best is None else [self.best]
-        outdone = not rivals or leader.fit.log_likelihood > fit(rivals[0]).log_likelihood + 2
+        outdone = not rivals or fit(leader.theory).log_likelihood > fit(rivals[0]).log_likelihood + 2
         if outdone or self._quiet_steps == self.inference.settling or self._lost_a_life:
             drafts = [Draft(theory, cast, self.prior, fit) for theory in (*rivals, leader.theory)]
-            self.best = max(drafts, key=lambda draft: draft.score).theory
+            theories = [draft.theory for draft in drafts]
+            scores = [draft.score for draft in drafts] + self.speaker_correction(theories)
+            self.best = theories[scores.argmax()]
         assert self.best is not None
         standing = fit(self.best)
         self._known_faults = _faults(standing)
@@ -179,6 +215,16 @@ class Learner:
         game = game_of_theory(self.best, cast, self.tracker.colors)
         if game != self._game:
             self._game = game
+
+    def speaker_correction(self, theories: Sequence[Theory]) -> np.ndarray:
+        """Log importance weights, from the likelihood of the assertions to that of the witness's speaker."""
+        if self.witness:
+            games = [game_of_theory(theory, self.cast, self.tracker.colors) for theory in theories]
+            if (scores := self.witness.speaker_log_likelihood(games)) is not None:
+                return scores - np.asarray(
+                    _told(Theory(*map(np.stack, zip(*theories, strict=True))), self.testimony)
+                )
+        return np.zeros(len(theories))
 
     def _key(self) -> jax.Array:
         return jax.random.key(int(self._rng.integers(2**31)))

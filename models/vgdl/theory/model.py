@@ -1,4 +1,4 @@
-"""The generative function: a theory of the game from the prior, and experience observed under it."""
+"""The generative function: a theory of the game from the prior, and experience and advice observed under it."""
 
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from ppl import Mask, Partial, Vmap, call, gen, observe, sample
 from .likelihood import Experience, Fit, Play
 from .meaning import Cast
 from .space import Prior, Theory
+from .testimony import Testimony, Told
 
 
 class Hypothesis(NamedTuple):
@@ -29,7 +30,7 @@ def _lines(address: str, exists: Any, probabilities: jax.Array) -> jax.Array:
 
 
 @gen
-def game_model(prior: Prior, cast: Cast, experience: Experience) -> Hypothesis:
+def game_model(prior: Prior, cast: Cast, experience: Experience, testimony: Testimony) -> Hypothesis:
     """A colour joins the theory when it is first seen, and a pair's rules when the two first come close."""
     theory = Theory(
         colors=_lines("colors", cast.seen, prior.color),
@@ -38,6 +39,7 @@ def game_model(prior: Prior, cast: Cast, experience: Experience) -> Hypothesis:
     )
     play = Play(theory, cast)
     observe("experience", play, experience)
+    observe("advice", Told(theory), testimony)
     return Hypothesis(theory, play.fit)
 
 

@@ -41,7 +41,8 @@ def result_as_json(result: Result) -> dict[str, Any]:
         "attempts": [attempt._asdict() for attempt in result.attempts],
         "theory": format_game(result.theory),
         "beliefs": beliefs_as_json(result.beliefs),
-        "advice": "",
+        "advice": result.advice,
+        "teachers": [teacher._asdict() for teacher in result.teachers],
     }
 
 
@@ -61,7 +62,14 @@ def claim_folder(folder: Path, contents: tuple[str, ...], overwrite: bool) -> No
 class RunFolder:
     """Episodes are written as they end, so that whatever stops a run loses none."""
 
-    CONTENTS = ("result.json", "play.gif", "curve.png", "episodes/*.jsonl.gz", "inferred/inferred*.txt")
+    CONTENTS = (
+        "result.json",
+        "advice.txt",
+        "play.gif",
+        "curve.png",
+        "episodes/*.jsonl.gz",
+        "inferred/inferred*.txt",
+    )
 
     def __init__(self, folder: Path, overwrite: bool) -> None:
         claim_folder(folder, self.CONTENTS, overwrite)
@@ -76,6 +84,7 @@ class RunFolder:
     def finish(self, result: Result) -> None:
         record = {"format": FORMAT, "version": VERSION, **result_as_json(result)}
         write_atomically(self.folder / "result.json", json.dumps(record, indent=1) + "\n")
+        write_atomically(self.folder / "advice.txt", result.advice + "\n")
         if result.beliefs:
             save_game(result.theory, self.folder / "inferred")
         self.film.save(self.folder / "play.gif")

@@ -8,6 +8,7 @@ from rich.progress import Progress as Display
 
 from ppl.models.options import printable
 
+from ..language.trust import Teacher
 from ..match import Progress, attempt_of
 from ..observation import Episode
 from ..run import Result
@@ -68,4 +69,18 @@ def result_text(result: Result) -> str:
         f"{printable(result.game)}: won {result.levels_won} of {result.levels} levels and lost {result.lives_lost}"
         f" {lives} (nAUC {result.nauc:.2f}), in {result.frames:,} frames and {result.cpu_seconds:.0f} CPU seconds."
     )
-    return f"\n{beliefs_text(result.beliefs)}\n{summary}" if result.beliefs else summary
+    parts = ["", beliefs_text(result.beliefs)] if result.beliefs else []
+    parts += [teacher_text(number, teacher) for number, teacher in enumerate(result.teachers, 1)]
+    parts += [f"Advice for the next player:\n  {printable(result.advice)}\n"] * bool(result.advice)
+    return "\n".join([*parts, summary])
+
+
+def teacher_text(number: int, teacher: Teacher) -> str:
+    if not teacher.claims:
+        return (
+            f"Message {number}: nothing in it was understood as advice on this game, so it changed nothing.\n"
+        )
+    lines = [f"Message {number}: its teacher is believed at {teacher.reliability:.0%}."]
+    lines += [f"  {'refuted' if claim in teacher.refuted else 'heard'}: {claim}" for claim in teacher.claims]
+    lines += [f"  not understood: {printable(sentence)}" for sentence in teacher.not_understood]
+    return "\n".join([*lines, ""])

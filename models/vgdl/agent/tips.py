@@ -1,0 +1,51 @@
+"""What the agent makes of claims that play has not tested yet."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from ..language.claims import Claim
+from ..language.presumption import presume
+from ..language.truth import YOU, contact_of
+from ..syntax.game import Game
+from ..theory.tracker import Tracker
+
+CREDIBLE = 0.35
+# Plans count on these. Other claims only say which experiments come first, which risks less if they are wrong.
+PRESUMED = ("kills", "shields", "destroys", "win", "protect", "survive")
+_INVITATIONS = {"win": 0.8, "safe": 0.5} | dict.fromkeys(
+    ("collect", "changes", "resource", "teleport", "push", "shot", "push_into", "destroys"), 1.0
+)
+
+
+class Tips(NamedTuple):
+    """Arrays follow the tracker's colours, with a spare place at the end."""
+
+    presumed: frozenset[Claim]
+    warned: np.ndarray
+    commended: np.ndarray  # [kind, kind]: how strongly a contact is recommended
+
+    def applied_to(self, game: Game) -> Game:
+        return _presume(game, self.presumed) if self.presumed else game
+
+
+_presume = functools.lru_cache(maxsize=4)(presume)
+
+
+def tips_from(hearsay: dict[Claim, float], tracker: Tracker, doubting: bool) -> Tips:
+    """An agent that is `doubting` presumes nothing, but still tries what it was warned of last."""
+    size = len(tracker.colors) + 1
+    warned, commended = np.zeros(size, bool), np.zeros((size, size))
+    credible = {claim: credence for claim, credence in hearsay.items() if credence > CREDIBLE}
+    for claim, credence in credible.items():
+        kinds = [tracker.colors.index(color) for color in claim.colors]
+        if claim.predicate == "kills":
+            warned[kinds] = True
+        elif claim.predicate in (*_INVITATIONS, "shields"):
+            pair = (YOU, kinds[0]) if claim.predicate in ("win", "shields") else contact_of(claim, tracker)
+            for a, b in (pair, pair[::-1]) if pair else ():
+                commended[a, b] = max(commended[a, b], credence * _INVITATIONS.get(claim.predicate, 1.0))
+    commended[YOU, warned] = commended[warned, YOU] = 0
+    presumed = frozenset(claim for claim in credible if claim.predicate in PRESUMED and not doubting)
+    return Tips(presumed, warned, commended)
