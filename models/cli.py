@@ -9,6 +9,7 @@ from ppl.models.blockworld.cli import blocks, blocks_eval
 from ppl.models.gstp.cli import goal, walk
 from ppl.models.kernel_cli import kernels
 from ppl.models.vgdl import commands as vgdl
+from ppl.models.vgdl.experiments.commands import chain, experiment
 from ppl.models.vgdl.language.commands import advice
 
 app = typer.Typer(
@@ -22,7 +23,7 @@ app.add_typer(advice, name="advice")
 app.add_typer(bench, name="bench")
 bench.command()(kernels)
 bench.command("engine")(vgdl.bench_engine)
-for command in (vgdl.learn, vgdl.infer, vgdl.games, goal, walk, blocks, blocks_eval):
+for command in (vgdl.learn, vgdl.infer, vgdl.games, experiment, chain, goal, walk, blocks, blocks_eval):
     app.command()(command)
 
 

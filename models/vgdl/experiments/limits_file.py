@@ -1,0 +1,64 @@
+"""Each game's limits, from a table with a `game` column and any of the fields of `Limits`."""
+
+import csv
+import io
+import re
+from dataclasses import fields
+from pathlib import Path
+
+from ppl.errors import InputError
+from ppl.files import read_text
+
+from ..match import Limits
+
+COLUMNS = ("game", *(field.name for field in fields(Limits)))
+
+
+def read_limits(path: Path) -> dict[str, dict[str, int]]:
+    """By game, in lower case. An empty cell leaves that limit at its default."""
+    (number, header), *rows = _rows(path)
+    header = [re.sub(r"[ -]", "_", name.lower()) for name in header]
+    named = [name for name in header if name]
+    if "game" not in named or not 1 < len(named) == len({*named} & {*COLUMNS}):
+        raise InputError(
+            f"{path}:{number}: the header must have the column 'game' and any of {', '.join(COLUMNS[1:])},"
+            f" once each; it has {', '.join(named)}"
+        )
+    table: dict[str, dict[str, int]] = {}
+    for number, cells in rows:
+        try:
+            game, limits = _read_row(header, cells)
+            if game in table:
+                raise InputError(f"{game} appears twice")
+        except InputError as error:
+            raise InputError(f"{path}:{number}: {error}") from None
+        table[game] = limits
+    return table
+
+
+def _rows(path: Path) -> list[tuple[int, list[str]]]:
+    text = re.sub(r"(?m)^#.*", "", read_text(path, max_bytes=1_000_000))
+    separator = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+    except csv.Error as error:
+        raise InputError(f"{path}:{reader.line_num}: {error}") from None
+    if len(rows) < 2:
+        raise InputError(f"{path}: the file needs a header, and a row for each game")
+    return rows
+
+
+def _read_row(header: list[str], cells: list[str]) -> tuple[str, dict[str, int]]:
+    if any(header[len(cells) :]) or any(cells[len(header) :]):
+        raise InputError(f"this row has {len(cells)} cells, but the header has {len(header)}")
+    row = {name: cell for name, cell in zip(header, cells, strict=False) if name and cell}
+    if not (game := row.pop("game", "").lower()):
+        raise InputError("this row names no game")
+    limits = {}
+    for name, cell in row.items():
+        if not (digits := re.fullmatch(r"([0-9]{1,9})([.,]00?)?", cell)):
+            raise InputError(f"{name} must be a whole number in plain digits, not {cell!r}")
+        limits[name] = int(digits[1])
+    Limits(**limits)  # checks their ranges
+    return game, limits

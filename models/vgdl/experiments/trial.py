@@ -1,0 +1,156 @@
+"""One run of an experiment. A trial holds all that it needs, so a worker needs no shared disk."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ppl.models.options import load_language_model
+
+from ..baselines import baseline_player
+from ..language.claims import colors_of
+from ..language.listener import built_in_listener
+from ..match import Limits, Match, Record, attempt_of
+from ..observation import Episode
+from ..syntax.game import Game
+from .deaths import deadly_colors, killer
+from .materials import Play, game_digest
+
+if TYPE_CHECKING:
+    from ppl.lm import LanguageModel
+
+OUR_AGENT = "agent"
+
+
+class ModelName(NamedTuple):
+    name: str
+    dtype: str | None = None
+    device_map: str | None = None
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`player` is our agent, "oracle", a baseline's name, or "person" to score `play` as it was recorded.
+
+    Any other player, given `play`, reads the advice that our agent writes after watching it.
+    """
+
+    game: Game
+    limits: Limits
+    seed: int
+    player: str = OUR_AGENT
+    messages: tuple[str, ...] = ()
+    language_likelihood: bool = True
+    language_proposals: bool = True
+    preset: str = "default"
+    lm: ModelName | None = None
+    play: Play | None = None
+
+    def configuration(self) -> dict[str, Any]:
+        """All that the outcome depends on, as JSON values."""
+        return vars(self) | {
+            "game": self.game.name,
+            "rules": game_digest(self.game),
+            "limits": asdict(self.limits),
+            "messages": list(self.messages),
+            "lm": self.lm and [self.lm.name, self.lm.dtype],
+            "play": self.play and self.play.digest,
+        }
+
+
+class Trust(NamedTuple):
+    """What the agent made of one teacher."""
+
+    reliability: float
+    claims: tuple[str, ...]
+    refuted: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outcome(Record):
+    heard: tuple[str, ...]
+    written: str
+    trust: tuple[Trust, ...]  # for each message that our agent heard
+    deaths: dict[str, int]  # for each deadly colour
+    warned: tuple[str, ...]  # the colours that a message called deadly, to the built-in listener
+
+
+def run_trial(trial: Trial) -> Outcome:
+    killers: Counter[str | None] = Counter()
+
+    def on_episode(episode: Episode) -> None:
+        killers[killer(trial.game, episode)] += 1
+
+    heard, written, trust = _heard(trial), "", tuple[Trust, ...]()
+    if trial.player == "person":
+        assert trial.play
+        record, written = recorded_match(trial.game, trial.limits, trial.play, on_episode), trial.play.message
+    elif trial.player in (OUR_AGENT, "oracle"):
+        record, written, trust = _learn(trial, heard, on_episode)
+    else:
+        player = baseline_player(trial.player, trial.seed, heard, _model(trial.lm))
+        record = Match(trial.game, player, trial.limits, trial.seed).play(on_episode=on_episode)
+    claims = [
+        claim for text in heard for claim in built_in_listener().read(text, colors_of(trial.game)).claims
+    ]
+    return Outcome(
+        **vars(record),
+        heard=heard,
+        written=written,
+        trust=trust,
+        deaths={color: killers[color] for color in deadly_colors(trial.game)},
+        warned=tuple(sorted({claim.colors[0] for claim in claims if claim.predicate == "kills"})),
+    )
+
+
+def recorded_match(
+    game: Game, limits: Limits, play: Play, on_episode: Callable[[Episode], None] | None = None
+) -> Record:
+    """A person's play, as far as the lives allowed."""
+    record = Record(game.name, len(game.levels), limits.lives, (), 0.0, 0.0)
+    for episode in play.episodes:
+        if record.lives_lost < limits.lives and episode.level == record.levels_won:
+            record = Record(**vars(record) | {"attempts": (*record.attempts, attempt_of(episode))})
+            if on_episode:
+                on_episode(episode)
+    return record
+
+
+@functools.lru_cache(maxsize=1)
+def _model(name: ModelName | None) -> "LanguageModel | None":
+    return load_language_model(*name) if name else None
+
+
+def _heard(trial: Trial) -> tuple[str, ...]:
+    if trial.play is None or trial.player == "person":
+        return trial.messages
+    from ..language.writer import write_advice
+    from ..run import infer
+
+    beliefs = infer(trial.play.episodes, seed=trial.seed, preset=trial.preset)
+    return (write_advice(beliefs, seed=trial.seed, model=_model(trial.lm)),)
+
+
+def _learn(
+    trial: Trial, heard: tuple[str, ...], on_episode: Callable[[Episode], None]
+) -> tuple[Record, str, tuple[Trust, ...]]:
+    from ..run import learn
+
+    result = learn(
+        trial.game,
+        **asdict(trial.limits),
+        seed=trial.seed,
+        preset=trial.preset,
+        oracle=trial.player == "oracle",
+        advice=heard,
+        lm=_model(trial.lm),
+        language_likelihood=trial.language_likelihood,
+        language_proposals=trial.language_proposals,
+        on_episode=on_episode,
+    )
+    record = Record(**{name: getattr(result, name) for name in Record.__dataclass_fields__})
+    trust = (
+        Trust(float(teacher.reliability), teacher.claims, teacher.refuted) for teacher in result.teachers
+    )
+    return record, result.advice, tuple(trust)
