@@ -70,11 +70,11 @@ class Agenda:
             stages = [self.touches, self.pushes]
         warned = self.knowledge.warned
         for stage in stages:
-            yield from stage(~self.crowd & ~warned)
+            yield from stage(~self.crowd & ~(warned & (stage == self.touches)))
         yield from self.retests()
         yield from self.touches(self.crowd & ~warned)
         yield from self.guesses(rewarded=False)
-        yield from self.pushes(self.crowd | warned)
+        yield from self.pushes(self.crowd)
         yield from self.touches(warned)
         if not self.knows_win:
             yield from self.winning()
@@ -186,7 +186,8 @@ class Agenda:
         """Opening the pen of a mover that destroys obstacles or things that must go."""
         roles = self.roles
         hindrances = (self.deadly | roles.blocks[roles.avatar] | roles.must_go) & self.present & ~roles.moves
-        allies = roles.moves & self.present & roles.removes[hindrances].any(0) & ~self.deadly
+        allies = roles.moves & self.present & roles.removes[hindrances].any(0)
+        allies &= ~self.deadly | self.knowledge.warned
         pens = roles.blocks[allies].any(0) & self.present
         if allies.any():
             # Whoever opens the pen may well be run into, so that risk is taken as an experiment.

@@ -15,7 +15,7 @@ from .tactics import Simulator, Tactician
 
 # Expansions in one search. A win in a still world is worth thinking about; all else is tried again later.
 WIN_BUDGET, BUDGET = 12_000, 1_500
-MAX_EFFORT = 250  # frames spent on one experiment in one episode, before others get their turn
+MAX_EFFORT = 250  # frames spent on one goal with no progress, before others get their turn
 MAX_WAIT = 300  # frames without a safe way to the goal, before a dangerous one will do
 ALLY_WAIT = 100  # frames to give an ally for clearing each obstacle
 
@@ -41,6 +41,7 @@ class Planner:
         self._expected: tuple[int, int] | None = None
         self._failures: set[Hashable] = set()
         self._effort: Counter[Goal] = Counter()
+        self._left: dict[Goal, int] = {}
         self._last_safe_way, self._freed_at, self._stills = 0, -ALLY_WAIT, 0
 
     def choose(self, knowledge: Knowledge, board: Board) -> Action:
@@ -50,7 +51,7 @@ class Planner:
             self._route = []
         self._basis, self._expected = basis, None
         self.goal, way = self._pick_goal(outlook)
-        self._effort[self.goal] += self._frames_per_key * bool(self.goal.contacts or self.goal.shove)
+        self._note_effort(board)
         if outlook.calm and isinstance(way, Waypoint):
             key = self._walk(outlook, way)
         else:
@@ -59,6 +60,17 @@ class Planner:
         if self._route and (board.position, key) == (self._route[0].stand, self._route[0].key):
             self._expected = self._route.pop(0).arrive
         return key
+
+    def _note_effort(self, board: Board) -> None:
+        goal = self.goal
+        left = int(board.counts[list(goal.clear + goal.touch * bool(goal.frees))].sum())
+        if left < self._left.get(goal, left):
+            self._effort[goal] = 0
+        self._left[goal] = left
+        endless = not (goal.contacts or goal.shove or goal.clear or goal.frees)
+        self._effort[goal] += 0 if endless else self._frames_per_key
+        if goal is IDLE:  # with nothing else to do, an old goal gets another turn before long
+            self._effort -= Counter(dict.fromkeys(self._effort, MAX_EFFORT // 2 * (board.time % 20 < 2)))
 
     def _pick_goal(self, outlook: Outlook) -> tuple[Goal, np.ndarray | Waypoint]:
         board = outlook.board

@@ -51,7 +51,7 @@ class Agent:
     def begin(self, observation: Observation) -> None:
         self.mind.begin(observation)
         self.planner.begin(self._timeouts)
-        self._doubting = self._timeouts > 0
+        self._doubting |= self._timeouts > 0
 
     def observe(self, action: Action, observation: Observation) -> None:
         self.mind.observe(action, observation)
@@ -76,7 +76,7 @@ class Agent:
             return Action.SHOOT
         board = Board(knowledge.game, tracker)
         key = self.planner.choose(knowledge, board)
-        # Advice that leaves nothing to do, and nothing to wait for, must be wrong somewhere.
-        waiting = (knowledge.roles.lively & (board.counts > 0)).any() and board.time < PATIENCE
-        self._doubting |= self.planner.goal is IDLE and not waiting
+        # Advice that leaves nothing to do and nothing to wait for, or takes very long, must be wrong somewhere.
+        waiting = (knowledge.roles.lively & (board.counts > 0)).any()
+        self._doubting |= (self.planner.goal is IDLE and not waiting) or board.time > PATIENCE
         return key

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..engine.points import unpack
 from ..syntax.game import CELL, VECTORS, Action, Class, Effect
-from .aiming import Outlook, Waypoint
+from .aiming import FAR, Outlook, Waypoint
 from .board import bits, padded
 from .goals import Goal
 from .imagination import frozen_program
@@ -44,6 +44,8 @@ def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
         distance = outlook.careful_walk.from_start[board.cell_at(x - dx, y - dy)]
         # Off the board, a cell clamps to the sprite's own, which is occupied.
         free = ~occupied[board.cell_at(x + dx, y + dy)] & ~occupied[board.cell_at(x - dx, y - dy)]
+        if any(board.held.values()):  # the touch may use something up, so it had better open a way
+            distance = distance + FAR * np.isfinite(outlook.walk.from_start[board.cell_at(x + dx, y + dy)])
         options += [
             (distance[i], key, x[i] - dx, y[i] - dy) for i in np.flatnonzero(free & np.isfinite(distance))
         ]

@@ -16,9 +16,9 @@ from ..observation import Observation
 from ..syntax.game import MAX_TYPES, Action, Game
 from . import likelihood, memory
 from .guide import guide_from, with_advice
-from .likelihood import Experience, Fit
+from .likelihood import Experience, Fit, Hypothesis
 from .meaning import Cast, game_of_theory
-from .model import Hypothesis, game_model
+from .model import game_model
 from .proposals import hastings_move, uncorrected_move
 from .pruning import Draft
 from .space import Prior, Theory, paper_prior

@@ -10,17 +10,19 @@ import numpy as np
 import numpyro.distributions as dist
 from jax.scipy.special import xlogy
 
-from ..engine.rules import Kinds
+from ..engine import dice
+from ..engine.rules import Kinds, Rules
 from ..engine.world import PLAYING, Size
 from ..syntax.game import MAX_TYPES, Class
 from . import memory, space
 from .meaning import Cast, outcome, rules_of_theory
-from .reenactment import ALLOWANCE, reenact
+from .reenactment import ALLOWANCE, Reenactment, reenact
 from .space import Field, Theory
 from .tallies import MAX_OUTCOMES, Tallies
 from .tracker import Tracker
 
 UNEXPLAINED = float(np.log(ALLOWANCE))
+HOPELESS = 60.0  # a theory this far behind its rival in log likelihood would never be accepted in its place
 
 
 @jax.tree_util.register_dataclass
@@ -36,6 +38,7 @@ class Experience:
     most_spawned: Any
     outcomes: Any  # rows of: the kinds present, the time, the status, and whether the row is in use
     seed: Any
+    rival: "Hypothesis | None"  # a theory scored on this same experience already; see `fit`
     size: Size = dataclasses.field(metadata={"static": True})
     simulations: int | None = dataclasses.field(metadata={"static": True})
 
@@ -67,6 +70,7 @@ def experience_of(
         tallies.most_spawned[:capacity].copy(),
         outcomes,
         np.int32(seed),
+        None,
         size,
         simulations,
     )
@@ -76,17 +80,23 @@ class Fit(NamedTuple):
     """How well a theory explains experience, and where to look for its faults."""
 
     log_likelihood: Any
-    mistaken: Any  # see `Reenactment`
+    scores: Any  # these four are a `Reenactment`
+    mistaken: Any
     suspects: Any
     fired: Any
     miscast: Any  # for each colour, whether the tallies contradict its class or numbers
     wrong_endings: Any
 
 
+class Hypothesis(NamedTuple):
+    theory: Theory
+    fit: Fit
+
+
 def fit(theory: Theory, cast: Cast, experience: Experience) -> Fit:
+    """A rival saves work: its replay is reused if the rules are the same, and a hopeless theory scores -inf."""
     rules = rules_of_theory(theory, cast)
     kinds = Kinds(*(column[: len(cast.seen)] for column in rules.kinds))
-    replayed = reenact(rules, experience.clips, experience.size, experience.simulations, experience.seed)
     faults = _contradictions(kinds, cast, experience)
     spawning = jnp.zeros(())
     if not experience.simulations:
@@ -94,8 +104,28 @@ def fit(theory: Theory, cast: Cast, experience: Experience) -> Fit:
         faults += orphans
     present, time, status, used = experience.outcomes.T
     wrong_endings = (used * (outcome(theory, cast, present, time) != jnp.maximum(status, PLAYING))).sum()
-    total = replayed.log_likelihood + spawning + UNEXPLAINED * (faults.sum() + wrong_endings)
-    return Fit(total, replayed.mistaken, replayed.suspects, replayed.fired, faults > 0, wrong_endings)
+    rest = spawning + UNEXPLAINED * (faults.sum() + wrong_endings)
+    replayed = _replay(rules, cast, experience, rest)
+    return Fit(replayed.scores.sum() + rest, *replayed, faults > 0, wrong_endings)
+
+
+def _replay(rules: Rules, cast: Cast, experience: Experience, rest: jax.Array) -> Reenactment:
+    clips, settings = experience.clips, (experience.size, experience.simulations, experience.seed)
+    if experience.rival is None:
+        return reenact(rules, clips, *settings, jnp.zeros(memory.MAX_CLIPS), jnp.float32(np.inf))
+    rival, known = experience.rival
+    # Spawn rates are scored apart, so in closed form the replay depends only on whether a birth is certain.
+    ours, theirs = (
+        r
+        if experience.simulations
+        else r._replace(kinds=r.kinds._replace(threshold=r.kinds.threshold >> dice.BITS))
+        for r in (rules, rules_of_theory(rival, cast))
+    )
+    same = jnp.array(jax.tree.leaves(jax.tree.map(jnp.array_equal, ours, theirs))).all()
+    par = jnp.where(known.mistaken == 0, known.scores, 0)  # where the rival failed, all might be made good
+    lead = HOPELESS + rest + par.sum() - known.log_likelihood
+    fresh = reenact(rules, clips._replace(count=clips.count * ~same), *settings, par, lead)
+    return jax.tree.map(lambda old, new: jnp.where(same, old, new), Reenactment(*known[1:5]), fresh)
 
 
 def _contradictions(kinds: Kinds, cast: Cast, experience: Experience) -> jax.Array:

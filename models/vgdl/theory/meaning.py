@@ -14,6 +14,7 @@ from ..engine.rules import EDGE_KIND, UNLIMITED, Endings, Interactions, Kinds, R
 from ..engine.scalar import on_cpu
 from ..engine.world import LOST, PLAYING, WON
 from ..syntax.game import (
+    AVATARS,
     CELL,
     EDGE,
     FLIERS,
@@ -80,18 +81,26 @@ def _kinds(colors: jax.Array, cast: Cast) -> Kinds:
     # The avatar moves first and Chasers last, so that they aim at where their targets have just gone.
     rank = (1 - cast.controlled + (cls == Class.Chaser)) * len(cls) + np.arange(len(cls))
     place = (rank[:, None] > rank).sum(1)
+
+    def read(field: Field, *classes: int) -> jax.Array:
+        """Zero where the class has no use for it, so that theories that mean the same give equal rules."""
+        return jnp.where(_among(cls, classes), colors[:, field], 0)
+
+    total, limit = read(Field.TOTAL, *SPAWNERS), read(Field.LIMIT, Class.Flicker, Class.ResourcePack)
     return Kinds(
         cls=cls,
-        step=_lookup(space.STEPS, paced * colors[:, Field.SPEED]),
+        step=_lookup(space.STEPS, read(Field.SPEED, Class.Passive, *MOVERS, *AVATARS)),
         cooldown=jnp.where((cooldown == 1) & ~_among(cls, SPAWNERS), 0, cooldown),
         spawn_cooldown=cooldown,
-        orientation=_lookup(space.ORIENTATIONS, colors[:, Field.ORIENTATION]),
-        stype=colors[:, Field.STYPE],
-        threshold=_lookup(np.array([dice.threshold(rate) for rate in space.RATES]), colors[:, Field.RATE]),
-        total=jnp.where(colors[:, Field.TOTAL] > 0, colors[:, Field.TOTAL], UNLIMITED),
-        limit=jnp.where(colors[:, Field.LIMIT] > 0, colors[:, Field.LIMIT], UNLIMITED),
+        orientation=_lookup(space.ORIENTATIONS, read(Field.ORIENTATION, *FLIERS, Class.ShootAvatar)),
+        stype=read(Field.STYPE, *NEEDS_STYPE),
+        threshold=_lookup(
+            np.array([dice.threshold(rate) for rate in space.RATES]), read(Field.RATE, *SPAWNERS)
+        ),
+        total=jnp.where(total > 0, total, UNLIMITED),
+        limit=jnp.where(limit > 0, limit, UNLIMITED),
         singleton=colors[:, Field.SINGLETON],
-        fleeing=colors[:, Field.FLEEING],
+        fleeing=read(Field.FLEEING, Class.Chaser),
         resource=resource,
         update_order=((place == np.arange(len(cls))[:, None]) * np.arange(len(cls))).sum(1),
     )
@@ -115,7 +124,7 @@ def _interactions(rules: jax.Array, cls: jax.Array, cast: Cast) -> Interactions:
         actor,
         np.where(at_edge, EDGE_KIND, partner),
         effect,
-        target,
+        jnp.where(effect >= Effect.transformTo, target, 0),
         amount=(effect == Effect.addResource) * 1 - (effect == Effect.removeResource),
         score=jnp.where(effect >= Effect.killSprite, _lookup(space.REWARDS, rules[..., Part.REWARD]), 0),
     )

@@ -1,21 +1,16 @@
 """The generative function: a theory of the game from the prior, and experience and advice observed under it."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 from numpyro.distributions import Categorical
 
 from ppl import Mask, Partial, Vmap, call, gen, observe, sample
 
-from .likelihood import Experience, Fit, Play
+from .likelihood import Experience, Hypothesis, Play
 from .meaning import Cast
 from .space import Prior, Theory
 from .testimony import Testimony, Told
-
-
-class Hypothesis(NamedTuple):
-    theory: Theory
-    fit: Fit
 
 
 @gen

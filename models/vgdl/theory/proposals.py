@@ -4,6 +4,7 @@ A move picks an *edit* (which entries) and a place (which colours), and draws ne
 then swaps them with the old ones, which is its own inverse.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -15,8 +16,9 @@ from ppl import Trace, gen, sample
 from ppl.inference import accept, involutive_mh
 
 from ..syntax.game import Class
+from .likelihood import Hypothesis
 from .meaning import Cast
-from .model import Hypothesis, as_choices, game_model
+from .model import as_choices, game_model
 from .space import RULES_PER_PAIR, Clock, Field, Part, Theory
 
 PAIR, COLOR, ENDING = range(3)  # what kind of place an edit applies to
@@ -129,13 +131,20 @@ def swap(trace: Trace, move: Trace) -> tuple[dict[str, Any], dict[str, Any]]:
     }
 
 
+def _as_rival(trace: Trace) -> Trace:
+    """The same trace, whose updates reuse its own scoring."""
+    prior, cast, experience, testimony = trace.args
+    return trace.replace(args=(prior, cast, replace(experience, rival=trace.retval), testimony))
+
+
 def hastings_move(guide: Theory, key: jax.Array, trace: Trace) -> tuple[Trace, jax.Array]:
-    return involutive_mh(key, game_model, trace, rewrite, swap, (guide,), jacobian=False)
+    new, accepted = involutive_mh(key, game_model, _as_rival(trace), rewrite, swap, (guide,), jacobian=False)
+    return new.replace(args=trace.args), accepted
 
 
 def uncorrected_move(guide: Theory, key: jax.Array, trace: Trace) -> tuple[Trace, jax.Array]:
     """The paper's move: accepted on the ratio of posteriors alone, so it leans towards what the guide likes."""
     proposal_key, update_key, accept_key = jax.random.split(key, 3)
     changes, _ = swap(trace, rewrite.simulate(proposal_key, (trace, guide)))
-    new, weight, _ = game_model.update(update_key, trace, changes)
-    return accept(accept_key, trace, new, weight)
+    new, weight, _ = game_model.update(update_key, _as_rival(trace), changes)
+    return accept(accept_key, trace, new.replace(args=trace.args), weight)

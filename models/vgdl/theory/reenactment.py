@@ -31,19 +31,38 @@ ALLOWANCE, FURTHER_ALLOWANCE = 1e-8, 1e-3
 
 
 class Reenactment(NamedTuple):
-    log_likelihood: Any
+    scores: Any  # for each clip, its log likelihood
     mistaken: Any  # for each clip, a bit for each kind that took part in an unexplained event
     suspects: Any  # for each kind, a bit for each kind that was near it then
     fired: Any  # for each rule, whether it ever applied
 
 
-def reenact(rules: Rules, clips: Clips, size: Size, simulations: int | None, seed: Scalar) -> Reenactment:
+def reenact(
+    rules: Rules,
+    clips: Clips,
+    size: Size,
+    simulations: int | None,
+    seed: Scalar,
+    par: jax.Array,
+    lead: Scalar,
+) -> Reenactment:
+    """Gives up, with a score of -inf, once the scores have fallen short of `par` by more than `lead` in all."""
     num_rules = len(rules.interactions.actor)
     program = Program(Memory(read_only=link(rules)), num_rules, len(rules.endings.test))
     stage = _Stage(World(Memory(), size, program), clips, num_rules, simulations, seed)
-    result = stage.memory.run(lambda: stage.memory.each(clips.count)(stage.score_clip))
+
+    def score_next(progress: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
+        clip, lead = progress
+        stage.score_clip(clip)
+        return clip + 1, lead + stage.scores[clip] - at(par, clip)
+
+    def score_all() -> None:
+        _, left = stage.memory.loop(lambda p: (p[0] < clips.count) & (p[1] >= 0), score_next, (0, lead))
+        stage.scores[0] = jnp.where(left < 0, -jnp.inf, stage.scores[0])
+
+    result = stage.memory.run(score_all)
     return Reenactment(
-        stage.log_likelihood.of(result)[0],
+        stage.scores.of(result),
         stage.mistaken.of(result),
         stage.suspects.of(result),
         stage.fired.of(result)[:num_rules] != 0,
@@ -57,7 +76,7 @@ class _Stage(Chance):
         super().__init__(world)
         self.memory = memory = world.memory
         self.clips, self.simulations, self.seed = clips, simulations, seed
-        self.log_likelihood = memory.column(real=True)
+        self.scores = memory.column(MAX_CLIPS, real=True)
         self.mistaken, self.suspects = memory.column(MAX_CLIPS), memory.column(MAX_TYPES)
         self.fired = memory.column(num_rules)
         self.clip, self.start, self.trial, self.num_trials, self.num_hidden, self.rest_matches = memory.table(
@@ -228,7 +247,7 @@ class _Stage(Chance):
         @self.memory.when(probability < 1)
         def _() -> None:
             allowance = jnp.where(self.mistaken[self.clip.value] == 0, ALLOWANCE, FURTHER_ALLOWANCE)
-            self.log_likelihood.value += jnp.log(jnp.where(probability > 0, probability, allowance))
+            self.scores[self.clip.value] += jnp.log(jnp.where(probability > 0, probability, allowance))
             self.memory.when(probability == 0)(blame)
 
     def blame(self, index: Scalar) -> None:
