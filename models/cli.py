@@ -23,7 +23,7 @@ app.add_typer(advice, name="advice")
 app.add_typer(bench, name="bench")
 bench.command()(kernels)
 bench.command("engine")(vgdl.bench_engine)
-for command in (vgdl.learn, vgdl.infer, vgdl.games, experiment, chain, goal, walk, blocks, blocks_eval):
+for command in (vgdl.learn, vgdl.infer, vgdl.generate, vgdl.games, experiment, chain, goal, walk, blocks, blocks_eval):
     app.command()(command)
 
 

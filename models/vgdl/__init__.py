@@ -7,6 +7,7 @@ from ppl.lazy import lazy_exports
 if TYPE_CHECKING:
     from .engine.session import replay
     from .episodes import load_episode, save_episode
+    from .generation.selection import generate_game
     from .language.writer import write_advice
     from .observation import Episode, Observation
     from .run import Result, infer, learn
@@ -24,6 +25,7 @@ __all__ = [
     "Result",
     "bundled_games",
     "format_game",
+    "generate_game",
     "infer",
     "learn",
     "load_episode",
@@ -36,4 +38,6 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    __getattr__ = lazy_exports(__name__, __all__, ("syntax.folder", "engine.session", "episodes", "run"))
+    __getattr__ = lazy_exports(
+        __name__, __all__, ("syntax.folder", "engine.session", "episodes", "run", "generation.selection")
+    )

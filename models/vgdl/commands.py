@@ -134,6 +134,34 @@ def infer(
     print(json.dumps(record) if as_json else beliefs_text(beliefs))
 
 
+def generate(
+    out: Annotated[Path, typer.Option(help="Each game gets a folder of its own in this one.")],
+    count: Annotated[int, typer.Option(min=1, max=10_000, help="The games have successive seeds.")] = 1,
+    seed: Seed = 0,
+    theme: Annotated[
+        str | None,
+        typer.Option(help="collect, shoot, push, portal, protect or survive; by default, each in turn."),
+    ] = None,
+    levels: Annotated[int | None, typer.Option(help="By default, from one to six.")] = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Draw new games from the prior, and keep those that the oracle wins and random keys rarely do."""
+    configure_jax()
+    from .generation.selection import generate_game
+    from .syntax.folder import save_game
+    from .views.results import claim_folder
+
+    claim_folder(out, (), overwrite)
+    for number in range(seed, seed + count):
+        game = generate_game(number, theme=theme, levels=levels)
+        folder = out / game.name
+        claim_folder(folder, (f"{game.name}*.txt",), overwrite)
+        save_game(game, folder)
+        record = {"game": game.name, "folder": str(folder), "levels": len(game.levels)}
+        print(json.dumps(record) if as_json else printable(str(folder)), flush=True)
+
+
 def games() -> None:
     """List the bundled games."""
     from .syntax.folder import bundled_games

@@ -24,14 +24,21 @@ def _lines(address: str, exists: Any, probabilities: jax.Array) -> jax.Array:
     return values.reshape(*exists.shape, *probabilities.shape[:-1])
 
 
-@gen
-def game_model(prior: Prior, cast: Cast, experience: Experience, testimony: Testimony) -> Hypothesis:
+def _draw(prior: Prior, cast: Cast) -> Theory:
     """A colour joins the theory when it is first seen, and a pair's rules when the two first come close."""
-    theory = Theory(
+    return Theory(
         colors=_lines("colors", cast.seen, prior.color),
         rules=_lines("rules", cast.met, prior.pair),
         clock=sample("clock", Categorical(prior.clock)),
     )
+
+
+theory_prior = gen(_draw)
+
+
+@gen
+def game_model(prior: Prior, cast: Cast, experience: Experience, testimony: Testimony) -> Hypothesis:
+    theory = _draw(prior, cast)
     play = Play(theory, cast)
     observe("experience", play, experience)
     observe("advice", Told(theory), testimony)
