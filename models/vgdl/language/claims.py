@@ -65,7 +65,7 @@ def claims_of(game: Game) -> list[Claim]:
     special = {sprite.name for sprite in players} | {shot}
     found = [*_of_types(game, you), *_of_rules(game, you, shot), *_of_endings(game)]
     found = [(predicate, *names) for predicate, *names in found if not special & set(names)]
-    found += [("player", you), *([("shoots",), ("bullet", shot)] if shot else [])]
+    found += [("player", you), *([("shoots",), ("bullet", shot)] if shot and shot != you else [])]
     return in_order(
         Claim(predicate, tuple(game[name].color for name in names)) for predicate, *names in found
     )
@@ -83,9 +83,10 @@ def _of_types(game: Game, you: str) -> Iterator[tuple[str, ...]]:
 
 
 def _of_endings(game: Game) -> Iterator[tuple[str, ...]]:
-    counted = {name for ending in game.endings if ending.win for name in ending.types}
+    endings = [ending for ending in game.endings if not (ending.types and ending.exactly and ending.limit)]
+    counted = {name for ending in endings if ending.win for name in ending.types}
     yield from (("win", name) for name in counted)
-    for ending in game.endings:
+    for ending in endings:
         if not ending.win:
             yield from (("protect", name) for name in ending.types if name not in counted)
     timers = [ending for ending in game.endings if not ending.types]
@@ -100,14 +101,17 @@ def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...
         return {(rule.actor, rule.partner) for rule in rules if rule.effect in effects}
 
     blocked = pairs(Effect.stepBack) | {(b, a) for a, b in pairs(Effect.stepBack)}
+    # A push or a turn may part two sprites before a removal, so nothing is claimed of a pair with both.
+    parted = pairs(Effect.bounceForward, Effect.turnAround)
+    removed = pairs(*REMOVING_EFFECTS)
+    unsure = {pair for a, b in parted if {(a, b), (b, a)} & removed for pair in ((a, b), (b, a))}
     # The first rule that removes a sprite is the one that counts.
     fates = {
         (rule.actor, rule.partner): rule
         for rule in reversed(rules)
-        if rule.effect in REMOVING_EFFECTS and (rule.actor, rule.partner) not in blocked
+        if rule.effect in REMOVING_EFFECTS and (rule.actor, rule.partner) not in blocked | unsure
     }
-    pushes = {pair for pair in pairs(Effect.bounceForward) - blocked if pair not in fates}
-    pushes = {(box, pusher) for box, pusher in pushes if (pusher, box) not in fates}
+    pushes = pairs(Effect.bounceForward) - blocked - unsure
     boxes = {box for box, pusher in pushes if pusher == you}
     for (actor, partner), rule in fates.items():
         target = rule.target or ""
@@ -138,7 +142,7 @@ def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...
         contact = you, sprite.name
         if contact in blocked:
             yield "blocks", sprite.name
-        elif contact not in fates:
+        elif contact not in removed:
             yield "safe", sprite.name
             if contact in pairs(Effect.teleportToExit) and sprite.cls == Class.Portal and sprite.stype:
                 yield from (("teleport", sprite.name), ("leads", sprite.name, sprite.stype))

@@ -49,6 +49,7 @@ def _record(path: Path, reading: "Reading") -> dict[str, Any]:
         ],
         "not_understood": reading.not_understood,
         "unmatched": reading.unmatched,
+        "waiting": reading.waiting,
     }
 
 
@@ -56,10 +57,12 @@ def _report(path: Path, reading: "Reading") -> str:
     lines = [f"{path}:"]
     for sentence, claims in reading.sentences:
         understood = [f"    {confidence:4.0%}  {claim}" for claim, confidence in claims.items()]
+        if sentence in reading.waiting:
+            understood.append("          applies to whatever is seen to move")
         lines += [f"  {sentence}", *(understood or ["          not understood"])]
     if reading.unmatched:
-        lines.append(f"  No colour of this game fits: {', '.join(reading.unmatched)}.")
-    if not reading.claims:
+        lines.append(f"  No one colour of this game fits: {', '.join(reading.unmatched)}.")
+    if not reading.claims and not reading.waiting:
         lines.append("  Nothing here was understood as advice about this game, so it would change nothing.")
     return "\n".join(map(printable, lines))
 

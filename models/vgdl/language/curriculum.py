@@ -79,6 +79,8 @@ class _Draft:
                 self.rule(box, other, Effect.transformTo, self.new())
             else:
                 self.rule(box, other)
+                if self.chance(0.5):
+                    self.rule(other, box)
                 self.goals.append(box if self.chance(0.8) else other)
 
     def ally(self) -> None:
@@ -86,7 +88,8 @@ class _Draft:
         self.rule(prey, self.new(Class.Chaser, prey))
 
     def switch(self) -> None:
-        self.rule(self.new(), self.you, Effect.transformTo, self.new())
+        for _ in range(self.rng.choice((1, 2))):
+            self.rule(self.new(), self.you, Effect.transformTo, self.new())
 
     def enemies(self) -> None:
         counts = self.chance(0.75)
@@ -105,6 +108,8 @@ class _Draft:
         for _ in range(self.rng.choice((1, 2))):
             raider = self.new(Class.Chaser, ward)
             self.rule(ward, raider, Effect.transformTo if ruin else Effect.killSprite, ruin)
+            if self.chance(0.3):
+                self.rule(raider, ward)
             if self.chance(0.75):
                 self.rule(raider, self.shot or self.you)
                 self.goals.append(raider)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ from ppl.lm import LanguageModel
 
 from ..syntax.game import Game
 from .claims import FACTS, Claim, claims_of
-from .naming import meanings, name_of
+from .grounding import ground
+from .naming import name_of
 from .prompts import letters, question_prompt, speaker_prompt
-from .reading import HEARD, Reading, Understood, check_length, strongest
-from .words import GROUPS, sentences_in, words_of
+from .reading import Reading, check_length, strongest
+from .words import MOVING, OTHERS, STILL, Words, sentences_in, words_of
 
 SILENT = "the advice does not say"
+_GROUP_NAMES = {MOVING: "moving", STILL: "stationary", OTHERS: "other"}
 
 
 class Question(NamedTuple):
@@ -64,56 +67,44 @@ class LanguageModelListener:
         self.model = model
 
     def read(self, message: str, colors: Sequence[str], moving: Collection[str] | None = None) -> Reading:
-        """Asks about the game, each colour that is named, and each pair named side by side in a sentence."""
+        """Asks about each colour that is named, and each pair that are named in turn in one sentence."""
         check_length(message)
-        sentences = [words_of(text, [name_of(color) for color in colors]) for text in sentences_in(message)]
-        names = dict.fromkeys(name for sentence in sentences for name in sentence.names if name not in GROUPS)
-        meant = {name: meanings(name, colors, names) for name in names}
-        heard = []
-        for sentence in sentences:
-            named = [
-                name for name in dict.fromkeys(sentence.names) if meant.get(name, {}).keys() - {colors[0]}
-            ]
-            pairs = [pair for a, b in itertools.pairwise(named) for pair in ((a, b), (b, a))]
-            asked = [(question, (name,)) for question in _OF_A_COLOR for name in named]
-            asked += [(question, pair) for question in _OF_A_PAIR for pair in pairs]
-            answers = self._ask(message, asked) | self._ask(sentence.text, [(q, ()) for q in _OF_THE_GAME])
-            heard.append(
-                strongest(
-                    {
-                        Claim(predicate, about): confidence
-                        * float(np.prod([meant[n][c] for n, c in zip(subjects, about, strict=True)]))
-                    }
-                    for (predicate, subjects), confidence in answers.items()
-                    for about in itertools.product(*(meant[name] for name in subjects))
-                    if len(set(about)) == len(about)
-                )
-            )
-        everything = strongest(heard)
-        return Reading(
-            tuple(
-                Understood(sentence.text, {claim: p for claim, p in claims.items() if p >= HEARD})
-                for sentence, claims in zip(sentences, heard, strict=True)
-            ),
-            {color: {fact: everything.get(Claim(fact, (color,)), 0.0) for fact in FACTS} for color in colors},
-            tuple(name for name in names if not meant[name]),
+        own = [name_of(color) for color in colors]
+        sentences = [words_of(text, own) for text in sentences_in(message)]
+        heard = [self._hear(sentence, own[0]) for sentence in sentences]
+        reading, claims, _ = ground(sentences, heard, colors, moving)
+        facts = {color: {fact: claims.get(Claim(fact, (color,)), 0.0) for fact in FACTS} for color in colors}
+        return replace(reading, facts=facts)
+
+    def _hear(self, sentence: Words, player: str) -> dict[Claim, float]:
+        names = [name for name in dict.fromkeys(sentence.names) if name != player]
+        pairs = [pair for a, b in itertools.pairwise(names) for pair in ((a, b), (b, a))]
+        subjects: list[list[tuple[str, ...]]] = [[()], [(name,) for name in names], list(pairs)]
+        return strongest(
+            self._ask(sentence.text, question, group)
+            for questions, group in zip((_OF_THE_GAME, _OF_A_COLOR, _OF_A_PAIR), subjects, strict=True)
+            for question in questions
+            if group
         )
 
-    def _ask(self, message: str, asked: Sequence[tuple[Question, tuple[str, ...]]]) -> dict[Claim, float]:
-        answers = {}
-        for question, group in itertools.groupby(asked, lambda entry: entry[0]):
-            subjects = [names for _, names in group]
-            options = [*question.options.values(), SILENT]
-            prompts = [
-                question_prompt(message, question.text.format(*names), [o.format(*names) for o in options])
-                for names in subjects
-            ]
-            table = np.exp(self.model.score_answers(prompts, letters(options)))
-            for names, row in zip(subjects, table.tolist(), strict=True):
-                answers |= {
-                    Claim(predicate, names): p for predicate, p in zip(question.options, row, strict=False)
-                }
-        return answers
+    def _ask(self, text: str, question: Question, subjects: list[tuple[str, ...]]) -> dict[Claim, float]:
+        """A confidence is how far the text raises an answer above its chance with no advice at all."""
+        options = [*question.options.values(), SILENT]
+        wordings = [[_GROUP_NAMES.get(name, name) for name in names] for names in subjects]
+        prompts = [
+            question_prompt(
+                advice, question.text.format(*names), [option.format(*names) for option in options]
+            )
+            for advice in (text, "")
+            for names in wordings
+        ]
+        told, untold = np.split(np.exp(self.model.score_answers(prompts, letters(options))), 2)
+        gains = np.maximum(told - untold, 0) / np.maximum(1 - untold, 1e-6)
+        return {
+            Claim(predicate, names): gain
+            for names, row in zip(subjects, gains.tolist(), strict=True)
+            for predicate, gain in zip(question.options, row[:-1], strict=True)
+        }
 
     def log_likelihood(self, message: str, games: Sequence[Game]) -> np.ndarray:
         """log P(message | theory) for each game. Theories of which the same claims hold are scored once."""

@@ -5,61 +5,78 @@ from collections.abc import Collection, Sequence
 
 from ..syntax.colors import PALETTE
 
-SHADES = {"light": "light", "pale": "light", "lighter": "light", "bright": "light", "lite": "light"}
-SHADES |= {"dark": "dark", "deep": "dark", "darker": "dark", "sky": "light", "baby": "light", "neon": "light"}
-# What else a writer may mean by a name that the game does not have, the likeliest first.
+SHADES = dict.fromkeys(("light", "lighter", "lite", "pale", "bright", "sky", "baby", "neon"), "light")
+SHADES |= dict.fromkeys(("dark", "darker", "deep"), "dark")
+# What a writer may mean by a name that the game lacks. The colours after "/" would be a slip.
 _LOOKALIKES = {
-    name: others.split()
-    for name, others in {
-        "yellow": "gold lightorange",
-        "gold": "yellow lightorange orange",
-        "orange": "coral gold",
-        "lightorange": "beige coral",
-        "red": "coral",
-        "lightred": "pink coral",
-        "pink": "lightred magenta",
-        "purple": "indigo plum lavender magenta",
-        "lightpurple": "lavender",
-        "darkpurple": "indigo plum",
-        "green": "lime olive mint",
-        "lightgreen": "lime mint",
-        "darkgreen": "olive teal",
-        "blue": "cyan steel",
-        "lightblue": "cyan steel",
-        "brown": "darkred beige",
-        "lightbrown": "beige",
-        "black": "darkgray",
-        "darkgray": "black",
-        "white": "lightgray",
-        "cyan": "lightblue teal",
-        "teal": "cyan lightblue",
-        "magenta": "pink purple",
-        "lime": "lightgreen green",
-        "mint": "lightgreen",
-        "olive": "darkgreen green",
-        "lavender": "purple",
-        "indigo": "purple",
-        "plum": "purple",
-        "beige": "lightorange brown",
-        "coral": "lightred orange",
-        "violet": "purple lavender indigo",
-        "lilac": "lavender purple",
-        "navy": "darkblue blue",
-        "aqua": "cyan lightblue",
-        "turquoise": "cyan teal lightblue",
-        "maroon": "darkred brown red",
-        "crimson": "red darkred",
-        "scarlet": "red",
-        "salmon": "lightred coral pink",
-        "peach": "lightorange pink",
-        "tan": "beige lightorange brown",
-        "amber": "gold orange",
-        "mustard": "gold yellow",
-        "fuchsia": "magenta pink",
-        "silver": "lightgray gray",
-    }.items()
+    "red": "lightred darkred / coral",
+    "green": "lightgreen darkgreen lime olive mint / teal",
+    "blue": "lightblue darkblue cyan steel / teal indigo",
+    "orange": "lightorange coral / gold",
+    "gray": "lightgray darkgray / steel",
+    "purple": "indigo plum lavender / magenta",
+    "yellow": "gold / lightorange lime",
+    "gold": "yellow / lightorange orange",
+    "pink": "magenta / lightred coral",
+    "brown": "/ darkred beige",
+    "black": "/ darkgray",
+    "white": "/ lightgray",
+    "lightred": "coral / red pink",
+    "darkred": "/ red brown plum",
+    "lightgreen": "lime mint / green",
+    "darkgreen": "olive / green teal",
+    "lightblue": "cyan / blue steel",
+    "darkblue": "/ blue indigo",
+    "lightorange": "/ orange beige",
+    "darkorange": "orange coral",
+    "lightgray": "/ gray white",
+    "darkgray": "/ gray black",
+    "lightpurple": "lavender / purple",
+    "darkpurple": "indigo plum purple",
+    "lightbrown": "beige brown",
+    "darkyellow": "gold / yellow olive",
+    "darkpink": "magenta pink",
+    "cyan": "lightblue / teal",
+    "teal": "/ cyan lightblue",
+    "magenta": "/ pink purple",
+    "lime": "lightgreen / green",
+    "mint": "lightgreen",
+    "olive": "/ darkgreen green",
+    "lavender": "/ purple",
+    "indigo": "/ purple darkblue",
+    "plum": "/ purple",
+    "beige": "/ lightorange brown",
+    "coral": "lightred / orange",
+    "violet": "purple / lavender indigo",
+    "lilac": "lavender / purple",
+    "navy": "darkblue / blue",
+    "aqua": "cyan / lightblue teal",
+    "turquoise": "cyan teal / lightblue",
+    "maroon": "darkred / plum brown red",
+    "burgundy": "darkred plum",
+    "crimson": "red / darkred",
+    "scarlet": "red",
+    "salmon": "lightred coral / pink",
+    "rose": "pink / lightred",
+    "peach": "lightorange / pink",
+    "tan": "beige / lightorange brown",
+    "cream": "beige / white",
+    "ivory": "white / beige",
+    "chocolate": "brown",
+    "emerald": "green",
+    "azure": "blue / lightblue",
+    "amber": "gold / orange",
+    "lemon": "yellow",
+    "tangerine": "orange",
+    "mustard": "gold / yellow",
+    "fuchsia": "magenta / pink",
+    "silver": "lightgray gray",
+    "charcoal": "darkgray black",
+    "slate": "steel / gray darkgray",
 }
 COLOR_WORDS = frozenset({color.lower() for color in PALETTE} | set(_LOOKALIKES))
+NEAR = 0.95  # the chance that a near name means the only colour that it fits
+SLIP, EARLY_SLIP = 0.75, 0.4  # the same for a slip, and for one where the right colour may yet appear
 
 
 def name_of(color: str) -> str:
@@ -67,12 +84,14 @@ def name_of(color: str) -> str:
     return re.sub(r"[\W_]", "", color.casefold()).replace("grey", "gray")
 
 
-def _hue(name: str) -> str:
+def hue_of(name: str) -> str:
     return re.sub(r"^(light|dark)", "", name)
 
 
-def meanings(name: str, colors: Sequence[str], named: Collection[str]) -> dict[str, float]:
-    """How likely each colour is to be the one meant. The first of `colors` is the player's.
+def meanings(
+    name: str, colors: Sequence[str], named: Collection[str], complete: bool = True
+) -> dict[str, float]:
+    """How likely each colour is to be the one meant. `colors` has the player's first, and all if `complete`.
 
     A colour that the message calls by its own name elsewhere is not taken to be meant by another.
     """
@@ -80,10 +99,13 @@ def meanings(name: str, colors: Sequence[str], named: Collection[str]) -> dict[s
     if name in own:
         return {own[name]: 1.0}
     free = {other: color for other, color in own.items() if other not in named and color != colors[0]}
-    shades = [other for other in free if _hue(other) == _hue(name) and _hue(name) in (name, other)]
-    if shades:
-        return {free[other]: 0.95 / len(shades) ** 0.5 for other in shades}
-    for other in _LOOKALIKES.get(name, _LOOKALIKES.get(_hue(name), [])):
-        if other in free:
-            return {free[other]: 0.95}
-    return {colors[0]: 1.0} if _hue(name) == _hue(name_of(colors[0])) else {}
+    near, _, slips = _LOOKALIKES.get(name, hue_of(name)).partition("/")
+    for options, share in ((near.split(), NEAR), (slips.split(), SLIP if complete else EARLY_SLIP)):
+        if found := [free[other] for other in options if other in free]:
+            return dict.fromkeys(found, share / len(found))
+    return {colors[0]: 1.0} if fits(name, colors[0]) else {}
+
+
+def fits(name: str, color: str) -> bool:
+    """Whether anyone might call the colour so."""
+    return hue_of(name) == hue_of(name_of(color)) or name_of(color) in _LOOKALIKES.get(name, "").split()

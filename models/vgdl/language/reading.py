@@ -26,6 +26,7 @@ class Reading:
     sentences: tuple[Understood, ...]
     facts: dict[str, dict[str, float]]  # for each colour, the probability of each of the six facts
     unmatched: tuple[str, ...] = ()  # colour names that fit none of the game's
+    waiting: tuple[str, ...] = ()  # sentences about whatever moves, where nothing has been seen to move
 
     @property
     def claims(self) -> dict[Claim, float]:
@@ -33,7 +34,9 @@ class Reading:
 
     @property
     def not_understood(self) -> list[str]:
-        return [sentence for sentence, claims in self.sentences if not claims]
+        return [
+            sentence for sentence, claims in self.sentences if not claims and sentence not in self.waiting
+        ]
 
 
 class Listener(Protocol):

@@ -29,6 +29,7 @@ from .wording import Sentence
 from .words import MENTION, UNKNOWN, Words, words_of
 
 MOST_CLAIMS, MENTIONS, LENGTHS, BATCH = 96, 7, (12, 22, 34, 52), 64
+NETWORKS = 2  # on unfamiliar wording they err differently, so their mean makes fewer false claims
 MISTAKES = 0.1  # the share of claims that a person gets wrong
 
 
@@ -46,7 +47,7 @@ def draw_samples(count: int, seed: int) -> list[Sample]:
     keys = jax.random.split(jax.random.key(seed), count)
     intents = jax.jit(jax.vmap(lambda key, row: intent.simulate(key, (row,)).retval))(keys, weights)
     return [
-        Sample(colors_of(game), claims, utter(claims, mentioned, wording, careful=rng.random() < 0.1))
+        Sample(colors_of(game), claims, utter(claims, mentioned, wording, careful=rng.random() < 0.12))
         for game, claims, mentioned, wording in zip(games, truths, *map(np.asarray, intents), strict=True)
     ]
 
@@ -62,6 +63,24 @@ def _roughen(words: Words, stems: list[str], rng: Random) -> Words:
         elif rng.random() < 0.7:
             rough.append(UNKNOWN)
     return words._replace(stems=rough or [UNKNOWN])
+
+
+def _with_list(words: Words, claims: frozenset[Claim], rng: Random) -> tuple[Words, frozenset[Claim]]:
+    """The same sentence, with a list of colours in place of one. Small games seldom call for lists."""
+    old = rng.choice(words.names)
+    new = [old, *(f"{old}{n}" for n in range(rng.choice((1, 2, 2))))]
+    joints = [","] * (len(new) - 2) + [rng.choice(("and", "and", "and", "or", ", and", ",", "/"))]
+    listing = " ".join([MENTION, *(f"{joint} {MENTION}" for joint in joints)]).split()
+    mentioned, stems = iter(words.names), []
+    for stem in words.stems:
+        stems += listing if stem == MENTION and next(mentioned) == old else [stem]
+    names = [other for name in words.names for other in (new if name == old else [name])]
+    more = {
+        Claim(predicate, tuple(other if name_of(color) == old else color for color in colors))
+        for predicate, colors in claims
+        for other in new
+    }
+    return (Words(words.text, stems, names), frozenset(more)) if len(names) <= MENTIONS else (words, claims)
 
 
 def _labels(examples: list[tuple[Words, frozenset[Claim]]]) -> tuple[np.ndarray, Logits]:
@@ -88,6 +107,8 @@ def _batches(
     waiting: dict[int, list[tuple[Words, frozenset[Claim]]]] = {length: [] for length in LENGTHS}
     while True:
         words, claims = rng.choice(examples)
+        if words.names and rng.random() < 0.25:
+            words, claims = _with_list(words, claims, rng)
         words = _roughen(words, common, rng)
         if rng.random() < 0.02:  # as if in another language
             words, claims = (
@@ -156,7 +177,7 @@ def _fit_facts(samples: list[Sample], rng: Random) -> np.ndarray:
     return minimize(objective, start, jac=True, method="L-BFGS-B").x.reshape(-1, len(FACTS))
 
 
-def train(out: Path = WEIGHTS, games: int = 12_000, steps: int = 4000, seed: int = 0) -> None:
+def train(out: Path = WEIGHTS, games: int = 30_000, steps: int = 5000, seed: int = 0) -> None:
     """Train the built-in listener on what the speaker says about made-up games."""
     rng, samples = Random(seed), draw_samples(games, seed)
     sentences = [sentence for sample in samples for sentence in sample.sentences]
@@ -168,8 +189,9 @@ def train(out: Path = WEIGHTS, games: int = 12_000, steps: int = 4000, seed: int
     spellings = sorted({word for text, _ in sentences for word in re.findall(r"[a-z]+", text.lower())})
     print(f"{len(examples):,} sentences, {len(stems):,} stems", file=sys.stderr)
     batches = _batches(examples, {stem: n for n, stem in enumerate(stems)}, rng)
-    weights = _fit_network(batches, initial_weights(len(stems), np.random.default_rng(seed)), steps)
-    weights["facts"] = _fit_facts(samples[:4000], rng)
+    starts = [initial_weights(len(stems), own) for own in np.random.default_rng(seed).spawn(NETWORKS)]
+    weights = jax.tree.map(lambda *parts: np.stack(parts), *(_fit_network(batches, w, steps) for w in starts))
+    weights["facts"] = _fit_facts(samples[:6000], rng)
     arrays: dict[str, Any] = {name: array.astype(np.float16) for name, array in weights.items()}
     file = io.BytesIO()
     np.savez_compressed(file, version=VERSION, stems=stems, spellings=spellings, **arrays)

@@ -44,6 +44,7 @@ _REWRITES = [
         (r"\bloose\b", "lose"),
         (r"grey", "gray"),
         (r"colour", "color"),
+        (r"\bspace ?bar\b", "space"),
         (r"\bgolden\b", "gold"),
         (r"&", " and "),
         (r"(?<=\w)[-_](?=\w)", " "),
@@ -53,6 +54,7 @@ _REWRITES = [
 ]
 _SAME = {"an": "a", "are": "is", "has": "have", "does": "do", "was": "is", "being": "be", "dying": "die"}
 _SAME |= {"goes": "go", "going": "go", "using": "use", "used": "use", "uses": "use", "(": ",", ")": ","}
+_SAME["touched"] = "touched"  # "never touch red" is a warning, and "never touched red" is none
 PRONOUNS = frozenset({"they", "them", "it", "these", "those", "he", "him"})
 
 
@@ -91,6 +93,9 @@ def words_of(sentence: str, colors: Collection[str] = (), vocabulary: frozenset[
         text = re.sub(
             r"[a-z]{3,}", lambda word: word[0] if word[0] in known else _spelt(word[0], vocabulary), text
         )
+    text = re.sub(
+        r"\b(?:(?:any|all|the) )?non (?=(\w+))", lambda m: "anything except " if m[1] in known else m[0], text
+    )
     for group, pattern in _GROUP_PATTERNS:
         text = pattern.sub(functools.partial(_group, group, known), text)
     tokens = re.findall(r"@(?:moving|still|others)|\w+|[,;:=+/()-]", text)

@@ -1,11 +1,12 @@
 """Writing advice from a game's rules, or from what a learner believes of them."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from random import Random
 from typing import TYPE_CHECKING
 
-from ..syntax.game import AVATARS, Class, Game
+from ..syntax.game import AVATARS, EDGE, Class, Game, SpriteType
 from ..theory.beliefs import Beliefs
 from .claims import Claim, claims_of
 from .reading import MAX_LENGTH
@@ -33,7 +34,8 @@ def write_advice(source: Beliefs | Game, *, seed: int = 0, model: "LanguageModel
         from .prompts import speaker_prompt
 
         prompt = speaker_prompt(_worth_saying(support))
-        return " ".join(model.sample(prompt, seed, temperature=0.5, max_tokens=120).split())
+        sampled = " ".join(model.sample(prompt, seed, temperature=0.5, max_tokens=120).split())[:MAX_LENGTH]
+        return re.sub(r"(?<=[.!?]) [^.!?]+$", "", sampled)  # less any sentence that the token limit cut off
     sentences = _sentences(game, support, Random(seed))
     if isinstance(source, Beliefs):
         sentences += _admissions(source, support)
@@ -50,8 +52,12 @@ def _supported(beliefs: Beliefs) -> dict[Claim, float]:
     shares: Counter[Claim] = Counter()
     for weight, game in beliefs.samples:
         shares.update(dict.fromkeys(claims_of(game), weight))  # type: ignore[arg-type]
-    seen = {line.color for _, _, line in beliefs.statements if hasattr(line, "color")}
-    unknown = {Claim("safe", (beliefs.game[name].color,)) for name in beliefs.untested}
+    seen = {belief.line.color for belief in beliefs.statements if isinstance(belief.line, SpriteType)}
+    # A rule about the player may rest on hearsay, so it does not show that a colour has been touched.
+    players = {sprite.name for sprite in beliefs.game.types if sprite.cls in AVATARS}
+    pairs = [{rule.actor, rule.partner} - {EDGE} for rule in beliefs.game.rules]
+    doubtful = set(beliefs.untested).union(*(pair for pair in pairs if pair & players))
+    unknown = {Claim("safe", (beliefs.game[name].color,)) for name in doubtful}
     return {
         claim: shares[claim]
         for claim in claims_of(beliefs.game)
