@@ -15,7 +15,19 @@ if TYPE_CHECKING:
 def baseline_player(
     name: str, seed: int = 0, advice: Sequence[str] = (), lm: "LanguageModel | None" = None
 ) -> Player:
-    """ "random", "dqn" or "lm". Only the last reads `advice`."""
+    """The player called "random", "dqn" or "lm". Only the last can read `advice`."""
+    if name == "lm":
+        from .scratchpad import ScratchpadAgent
+
+        if lm is None:
+            raise InputError("the language-model agent needs a model")
+        return ScratchpadAgent(lm, seed, advice)
+    if name not in ("random", "dqn"):
+        raise InputError(f"unknown baseline {name!r}; expected random, dqn or lm")
+    if advice:
+        raise InputError(f"the {name} baseline cannot read advice")
     if name == "random":
         return RandomKeys(seed)
-    raise InputError(f"unknown baseline {name!r}; expected random, dqn or lm")
+    from .dqn import DoubleDQN
+
+    return DoubleDQN(seed)
