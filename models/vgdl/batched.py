@@ -1,6 +1,6 @@
 """Many copies of a level, stepped by pure JAX functions. They work inside `jit` and `lax.scan`, on the CPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
@@ -85,8 +85,12 @@ class BatchedGame:
         cut_off = (status == PLAYING) & (time >= self._limits.max_frames)
         return State(memory, reward, status == WON, status == LOST, cut_off, status == FULL)
 
+    def _call(self, kernel: Callable[..., jax.Array], *arguments: Any) -> jax.Array:
+        # Without the barrier, XLA aborts on compiling a kernel that is handed a constant.
+        return kernel(self._size, *lax.optimization_barrier((self._program, *arguments)))
+
     def _reset_one(self, seed: jax.Array) -> State:
-        return self._state(kernels.start(self._size, self._program, self._scene, seed), np.int32(0))
+        return self._state(self._call(kernels.start, self._scene, seed), np.int32(0))
 
     def _step_one(self, memory: jax.Array, key: jax.Array) -> State:
         layout, limits = self._layout, self._limits
@@ -94,7 +98,7 @@ class BatchedGame:
         frames = jnp.minimum(durations[key], limits.max_frames - layout.time.of(memory)[0])
 
         def advance(frame: jax.Array, memory: jax.Array) -> jax.Array:
-            return kernels.advance(self._size, self._program, memory, jnp.where(frame == 0, key, 0))
+            return self._call(kernels.advance, memory, jnp.where(frame == 0, key, 0))
 
         after = lax.fori_loop(0, frames, advance, memory)
         return self._state(after, layout.score.of(after)[0] - layout.score.of(memory)[0])

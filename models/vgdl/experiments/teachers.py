@@ -38,6 +38,6 @@ def muddled(game: Game, rng: Random) -> Game:
     def harm(other: Game) -> int:
         lies = [claim for claim in claims_of(other) if claim not in truths]
         lures = sum(claim.predicate == "win" and Claim("kills", claim.colors) in truths for claim in lies)
-        return lures + sum(claim.predicate in ("kills", "win") for claim in lies)
+        return lures + sum(claim.predicate in ("kills", "win", "protect") for claim in lies)
 
     return max((shuffled() for _ in range(_SHUFFLES)), key=harm)
