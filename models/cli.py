@@ -11,6 +11,7 @@ from ppl.models.kernel_cli import kernels
 from ppl.models.vgdl import commands as vgdl
 from ppl.models.vgdl.experiments.commands import chain, experiment
 from ppl.models.vgdl.language.commands import advice
+from ppl.models.vgdl.web.commands import play
 
 app = typer.Typer(
     help="Probabilistic programs that learn from what they see and from what they are told.",
@@ -23,7 +24,19 @@ app.add_typer(advice, name="advice")
 app.add_typer(bench, name="bench")
 bench.command()(kernels)
 bench.command("engine")(vgdl.bench_engine)
-for command in (vgdl.learn, vgdl.infer, vgdl.generate, vgdl.games, experiment, chain, goal, walk, blocks, blocks_eval):
+for command in (
+    vgdl.learn,
+    vgdl.infer,
+    vgdl.generate,
+    vgdl.games,
+    experiment,
+    chain,
+    play,
+    goal,
+    walk,
+    blocks,
+    blocks_eval,
+):
     app.command()(command)
 
 

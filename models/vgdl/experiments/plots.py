@@ -35,7 +35,11 @@ def plots(results: Results, experiment: str) -> Iterator[Plot]:
         experiment, ("", "")
     )
     curves = "Levels won by the end of each life: median and quartiles"
-    yield Plot("curves", f"{curves}{_paper(each)}.", _curves(results))
+    yield Plot(
+        "curves",
+        f"{curves}{_paper(each)}. Lines are shifted sideways a little, to show them all.",
+        _curves(results),
+    )
     caption = f"All games together. {curves}{_paper(pooled)}, and the mean, which shows rare losses."
     yield Plot("pooled", caption, _pooled(results))
     if len(results.conditions) > 1:

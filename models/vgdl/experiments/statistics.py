@@ -84,7 +84,8 @@ class Results:
         """Over one game, or else with the same weight for every game."""
         games = [name for name in self.games if game in (None, name) and self.outcomes(condition, name)]
         outcomes = self.outcomes(condition, game)
-        return {"runs": len(outcomes), "finished": sum(o.levels_won == o.levels for o in outcomes)} | {
+        finished = sum(outcome.levels_won == outcome.levels for outcome in outcomes)
+        return {"games": len(games), "runs": len(outcomes), "finished": finished} | {
             measure: float(np.mean([np.mean(self.values(measure, condition, name)) for name in games]))
             for measure in ("nauc", "lives_lost", "levels_won", "cpu_seconds")
         }
