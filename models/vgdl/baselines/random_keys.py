@@ -16,7 +16,7 @@ class RandomKeys:
         pass
 
     def act(self) -> Action:
-        return Action(self._rng.integers(len(Action)))
+        return Action(int(self._rng.integers(len(Action))))
 
     def observe(self, action: Action, observation: Observation) -> None:
         pass

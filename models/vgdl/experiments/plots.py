@@ -53,7 +53,7 @@ def _paper(number: str) -> str:
 
 def _style(results: Results, condition: str) -> dict[str, Any]:
     index = list(results.design.conditions).index(condition) % len(_COLORS)
-    return {"color": _COLORS[index], "marker": _MARKERS[index], "markersize": 3.5}
+    return {"color": _COLORS[index], "marker": _MARKERS[index], "markersize": 4}
 
 
 def _panels(titles: Sequence[str], width: float = 2.3, height: float = 2.1) -> tuple[Figure, list[Axes]]:
@@ -135,7 +135,7 @@ def _gains(results: Results) -> Figure:
             if effect := results.effect(condition, reference, game):
                 y, style = row + 0.7 * ((place + 0.5) / len(others) - 0.5), _style(results, condition)
                 for axes, (value, low, high) in zip(panels, (effect.nauc, effect.lives_lost), strict=True):
-                    axes.plot(value, y, **style | {"markersize": 5})
+                    axes.plot(value, y, **style)
                     if low is not None and high is not None:
                         axes.hlines(y, low, high, color=style["color"], linewidth=1.2)
     for axes in panels:

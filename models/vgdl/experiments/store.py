@@ -33,7 +33,7 @@ def claim(folder: Path, settings: Settings, materials: Sequence[Material]) -> No
     manifest = {"settings": asdict(settings) | {"lm": lm}, "games": games}
     if (folder / _MANIFEST).exists():
         earlier = _read(folder / _MANIFEST, EXPERIMENT_FORMAT)
-        for key in manifest:
+        for key in manifest if load_runs(folder) else ():  # with no runs, there is nothing to mix with
             if difference := _difference(earlier.get(key), manifest[key], key):
                 raise other_configuration(folder, difference)
     elif taken := [name for name in _PRODUCTS if (folder / name).exists()]:

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ppl.models.options import load_language_model
@@ -111,15 +111,17 @@ def recorded_match(
     record = Record(game.name, len(game.levels), limits.lives, (), 0.0, 0.0)
     for episode in play.episodes:
         if record.lives_lost < limits.lives and episode.level == record.levels_won:
-            record = Record(**vars(record) | {"attempts": (*record.attempts, attempt_of(episode))})
+            record = replace(record, attempts=(*record.attempts, attempt_of(episode)))
             if on_episode:
                 on_episode(episode)
     return record
 
 
-@functools.lru_cache(maxsize=1)
+_load_once = functools.lru_cache(maxsize=1)(load_language_model)
+
+
 def _model(name: ModelName | None) -> "LanguageModel | None":
-    return load_language_model(*name) if name else None
+    return _load_once(*name) if name else None
 
 
 def _heard(trial: Trial) -> tuple[str, ...]:

@@ -174,3 +174,10 @@ def test_text_stays_text_in_a_self_contained_report(ppl, inline, release, tmp_pa
         rows = {(row["game"], row["condition"], row["seed"]): row for row in csv.DictReader(file)}
     assert len(rows) == 16 and rows["den", "human", "0"]["heard"] == f"'{message}"
     assert len((tmp_path / "out" / "curves.csv").read_text().splitlines()) == 1 + 16 * 15
+
+
+def test_a_sweep_in_which_every_run_failed_can_be_corrected(experiment, inline):
+    play, inline.play = inline.play, lambda trial: Failure("no such model")
+    assert counts(experiment("experience", "--seeds", 1, "--lm", "typo", status=1)) == (2, 0, 2)
+    inline.play = play
+    assert counts(experiment("experience", "--seeds", 1)) == (2, 0, 0)

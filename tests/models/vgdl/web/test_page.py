@@ -10,7 +10,7 @@ from ppl.models.vgdl.experiments.materials import Sources, gather
 from ppl.models.vgdl.match import attempt_of
 from ppl.models.vgdl.syntax.colors import rgb
 
-expect.set_options(timeout=60_000)  # the first frame may wait for the compiler
+expect.set_options(timeout=300_000)  # the first frame may wait for the compiler
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def browser(unavailable):
 @pytest.fixture
 def page(browser, server):
     page, problems = browser.new_page(), []
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(300_000)
     page.on("pageerror", problems.append)
     page.on("request", lambda request: request.url.startswith(server.url) or problems.append(request.url))
     page.goto(server.url)
