@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+from ppl.models.vgdl import load_game
+from ppl.models.vgdl.engine.session import Session
+from ppl.models.vgdl.language.claims import Claim, claims_of, colors_of
+from ppl.models.vgdl.syntax.game import AVATARS, CELL, Action, Class
+
+
+def test_the_claims_of_a_game_with_keys_and_portals():
+    claims = claims_of(load_game("vault"))
+    assert {Claim("shields", ("WHITE", "RED")), Claim("leads", ("PURPLE", "PINK"))} <= set(claims)
+    assert [claim.colors for claim in claims if claim.predicate in ("kills", "win")] == [("RED",), ("CYAN",)]
+
+
+def walk_into(game, you, other):
+    """What is seen after one step right, into a sprite with room behind it."""
+    types = [replace(t, step=CELL, cooldown=0) if t in (you, other) else t for t in game.types]
+    level = (".....", ".Ax..", ".....")
+    mapping = (("A", (you.name,)), ("x", (other.name,)))
+    session = Session(replace(game, types=tuple(types), endings=(), mapping=mapping, levels=(level,)), 0, 0)
+    seen = session.step(Action.RIGHT)
+    return dict(zip(seen.colors, (seen.x // CELL).tolist(), strict=True))
+
+
+def test_the_engine_bears_out_claims_about_touch(game_from_prior):
+    checked = set()
+    for game in map(game_from_prior, range(100)):
+        you = next(sprite for sprite in game.types if sprite.cls in AVATARS)
+        for predicate, colors in claims_of(game):
+            other = next((sprite for sprite in game.types if (sprite.color,) == colors), None)
+            if other is None or other.cls > Class.ResourcePack or colors[0] not in colors_of(game)[1:]:
+                continue
+            places = walk_into(game, you, other)
+            holds = {
+                "kills": you.color not in places,
+                "safe": you.color in places,
+                "collect": other.color not in places,
+                "changes": other.color not in places,
+                "push": places.get(other.color) == 3,
+                "blocks": places.get(you.color) == 1,
+            }
+            assert holds.get(predicate, True), (predicate, other.name, game.rules)
+            checked.add(predicate)
+    assert checked >= holds.keys()
