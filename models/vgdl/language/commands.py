@@ -1,6 +1,7 @@
 """The `ppl advice` commands. Each imports what it needs, so that `--help` stays quick."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -36,7 +37,12 @@ def read(
     listener = listener_for(load_language_model(lm, lm_dtype, lm_device_map))
     for path, message in zip(files, messages, strict=True):
         reading = listener.read(message, colors)
-        print(json.dumps(_record(path, reading)) if as_json else _report(path, reading), flush=True)
+        _show(json.dumps(_record(path, reading)) if as_json else _report(path, reading))
+
+
+def _show(text: str) -> None:
+    """A message may hold characters that the terminal's encoding lacks."""
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding), flush=True)
 
 
 def _record(path: Path, reading: "Reading") -> dict[str, Any]:
@@ -100,4 +106,4 @@ def write(
                 raise InputError(f"{path}: this is an episode of {episode.game!r}, not of {loaded.name!r}")
         beliefs = infer(played, seed=seed)
     message = write_advice(beliefs or loaded, seed=seed, model=model)
-    print(json.dumps({"advice": message}) if as_json else printable(message))
+    _show(json.dumps({"advice": message}) if as_json else printable(message))

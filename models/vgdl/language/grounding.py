@@ -63,8 +63,8 @@ def _groups(
         still = {color: 0.3 for color in rest if color not in said}
     else:
         movers = {color: 0.9 for color in rest if color in moving}
-        still = {color: 0.55 for color in rest if color not in moving}
-    return {MOVING: movers, STILL: still, OTHERS: dict.fromkeys(rest, 0.7)}
+        still = {color: 0.7 for color in rest if color not in moving}
+    return {MOVING: movers, STILL: still, OTHERS: dict.fromkeys(rest, 0.72)}
 
 
 def _resolved(heard: Claims, meant: Meanings, player: str) -> Claims:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 WEIGHTS, VERSION = Path(__file__).with_name("listener.npz"), 1
 TEMPERATURE = 1.5  # the network is surer of the speaker's English than it should be of anyone else's
+PLAIN_LENGTH, RAMBLING = 20, 0.03  # the log odds that a claim loses for each word past a plain sentence's
 _NEXT_ITEM = re.compile(rf"(,|(, )?(and|or)) {MENTION}")
 
 
@@ -88,9 +89,10 @@ class BuiltInListener:
         if 2 * sum(stem in self._ids for stem in words) <= len(words) - (len(words) < 2):
             return {}  # not English, or not about a game
         heard: dict[Claim, float] = {}
+        doubt = RAMBLING * max(len(words) - PLAIN_LENGTH, 0)
         for arity, (table, part) in enumerate(zip((GENERAL, UNARY, BINARY), logits, strict=True)):
             predicates = list(table)
-            confidence = _sigmoid(part[(slice(len(sentence.names)),) * arity] / TEMPERATURE)
+            confidence = _sigmoid(part[(slice(len(sentence.names)),) * arity] / TEMPERATURE - doubt)
             for index in np.argwhere(confidence > 0.02).tolist():
                 for names in itertools.product(*(covered[n] for n in index[:-1])):
                     claim = Claim(predicates[index[-1]], names)

@@ -11,7 +11,7 @@ from ppl.files import read_text
 from .claims import Claim
 
 MAX_LENGTH = 2000  # characters in one message
-HEARD = 0.5  # the least confidence at which a claim counts as made
+HEARD = 0.6  # the least confidence at which a claim counts as made
 
 
 class Understood(NamedTuple):

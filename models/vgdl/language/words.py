@@ -31,6 +31,7 @@ _GROUP_PATTERNS = [(group, re.compile(rf"\b(?:{pattern})\b")) for group, pattern
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
+        (r"\x1b\[[\d;]*m", " "),  # colour codes, in text copied from a terminal
         (r"\b(?:can'?t|cannot)\b", "can not"),
         (r"\bwon'?t\b", "will not"),
         (r"\b(do|does|did|is|are|should|must|could|would|was|have)n'?t\b", r"\1 not"),
@@ -55,6 +56,7 @@ _REWRITES = [
 _SAME = {"an": "a", "are": "is", "has": "have", "does": "do", "was": "is", "being": "be", "dying": "die"}
 _SAME |= {"goes": "go", "going": "go", "using": "use", "used": "use", "uses": "use", "(": ",", ")": ","}
 _SAME["touched"] = "touched"  # "never touch red" is a warning, and "never touched red" is none
+_SHORT_BULLETS = re.compile(r":(?:\n[-*•] [\w ]{1,24}$)+", re.M)  # a list that completes its heading
 PRONOUNS = frozenset({"they", "them", "it", "these", "those", "he", "him"})
 
 
@@ -78,6 +80,7 @@ def sentences_in(message: str) -> list[str]:
     """A line break ends a sentence, unless the next line goes on in lower case after a long one."""
     message = "\n".join(" ".join(line.split()) for line in message.lstrip("\ufeff").splitlines())
     message = re.sub(r"(?m)(?<=.{49}[\w,])\n+(?=[a-z])", " ", message)
+    message = _SHORT_BULLETS.sub(lambda items: re.sub(r"\n.", ",", items[0]).replace(":,", ":", 1), message)
     message = re.sub(r":\n+", ": ", message)
     pieces = re.split(r"(?<=[.!?])(?![.!?\d)\"'])|\n", message)
     return [piece.strip() for piece in pieces if re.search(r"\w", piece)]

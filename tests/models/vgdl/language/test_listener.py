@@ -34,6 +34,7 @@ def heard(message, colors=COLORS, moving=None):
         ("push green into orange", {"push green", "push_into green orange"}),
         ("pink turns into orange", {"becomes pink orange"}),
         ("Light-blue teleports you to pink.", {"teleport lightblue", "leads lightblue pink"}),
+        ("Avoid:\n- red\n- pink\nCollect:\n- white", {"kills red", "kills pink", "collect white"}),
         ("Shoot the REDS", {"shot red"}),
         ("Green kills red.", {"destroys green red"}),
         (
