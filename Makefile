@@ -16,8 +16,10 @@ install: .venv/.base
 	touch $@
 
 demo: .venv/.base
-	$(BIN)/ppl learn orchard --out out/demo --overwrite
+	$(BIN)/ppl learn orchard --out out/demo/alone --overwrite
+	$(BIN)/ppl learn orchard --out out/demo/advised --overwrite --advice-file out/demo/alone/advice.txt
 
+test: export JAX_COMPILATION_CACHE_DIR = $(CURDIR)/build/jax-cache
 test: .venv/.extras
 	$(BIN)/python -m pytest -n 2 --dist loadfile
 

@@ -39,7 +39,7 @@ class Outlook:
         roles = self.roles = knowledge.roles
         others = ~roles.is_player & ~roles.is_shot
         self.feared = (
-            roles.deadly(board.held) | (knowledge.untested[roles.avatar] & knowledge.cautious)
+            roles.deadly(board.held) | (knowledge.untested[roles.avatar] & ~knowledge.braved)
         ) & others
         self.calm = not (roles.lively & (board.counts > 0)).any()
         self.stills = ~roles.moves & others

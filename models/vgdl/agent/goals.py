@@ -64,15 +64,17 @@ class Agenda:
         else:
             if not self.impatient:
                 yield from self.winning()
+            yield from self.guesses(rewarded=True)
             yield from self.shots()
             yield from self.advised()
-            yield from self.guesses(rewarded=True)
             stages = [self.touches, self.pushes]
         warned = self.knowledge.warned
         for stage in stages:
             yield from stage(~self.crowd & ~(warned & (stage == self.touches)))
         yield from self.retests()
         yield from self.touches(self.crowd & ~warned)
+        if self.restless:
+            yield from self.touches(~warned, lively=True)
         yield from self.guesses(rewarded=False)
         yield from self.pushes(self.crowd)
         yield from self.touches(warned)

@@ -43,7 +43,9 @@ def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]
     for rule in game.rules:
         if rule.effect == Effect.removeResource and knowledge.untested_bare[game.index[rule.actor]]:
             rules.append(Rule(avatar, rule.actor, Effect.killIfHasLess, rule.target))
-    for kind in np.flatnonzero(knowledge.untested[roles.avatar] & ~roles.is_shot & ~roles.is_player):
+    for kind in np.flatnonzero(
+        knowledge.untested[roles.avatar] & ~roles.is_shot & ~roles.is_player & ~knowledge.braved
+    ):
         rules.append(replace(touch, actor=avatar, partner=names[kind]))
     stills = ~roles.lively & ~roles.is_shot & ~roles.is_player
     for box, kind in np.argwhere(knowledge.untested & roles.pushable[:, None] & stills):
@@ -56,6 +58,9 @@ def live_program(knowledge: Knowledge, goal: Goal) -> tuple[jax.Array, int]:
     game = knowledge.game
     first = _goal_rules(game, goal)
     rules = _believed_rules(knowledge, goal, Rule("", "", Effect.nothing, score=RISK))
+    if (shot := knowledge.roles.shot) is not None:  # a trial shot is planned as if it would work
+        marks = [game.types[b].name for a, b in goal.contacts if a == shot]
+        rules += [Rule(mark, game.types[shot].name, Effect.killSprite) for mark in marks]
     endings = tuple(replace(ending, score=0) for ending in game.endings)
     return _program(Game("", game.types, (*first, *rules), endings)), len(first)
 

@@ -29,6 +29,7 @@ class Knowledge:
     warned: np.ndarray  # by kind: said to kill, and not yet tested
     commended: np.ndarray  # [kind, kind]: how strongly advice recommends the contact
     may_shoot: bool  # the shoot key has not had a fair trial
+    braved: np.ndarray  # by kind: a mover that is untested, but no longer kept away from
     cautious: bool = True  # plan as if untested contacts, and pushes that no plan needs, did harm
 
 
@@ -41,8 +42,18 @@ def certainty(game: Game, tracker: Tracker) -> Knowledge:
     """An oracle's knowledge."""
     roles, pairs = _roles(game, tracker), np.zeros((len(game.types),) * 2)
     no = np.zeros(len(game.types), bool)
+    nothing_new = dict.fromkeys(("untested_as_held", "untested_bare", "unshoved", "warned", "braved"), no)
     return Knowledge(
-        game, roles, pairs, pairs + np.inf, pairs > 0, no, no, no, roles.must_go * 1.0, no, pairs, False
+        game,
+        roles,
+        disagreement=pairs,
+        tests=pairs + np.inf,
+        untested=pairs > 0,
+        win_odds=roles.must_go * 1.0,
+        commended=pairs,
+        may_shoot=False,
+        cautious=False,
+        **nothing_new,
     )
 
 
@@ -58,7 +69,8 @@ def _without_overdue_endings(game: Game, observation: Observation) -> Game:
     return game if endings == game.endings else replace(game, endings=endings)
 
 
-def knowledge_of(learner: Learner, tips: Tips) -> Knowledge:
+def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
+    """`setbacks` counts the lives lost on this level while the avatar lived, in which caution did not pay."""
     tracker, tallies = learner.tracker, learner.tallies
     game = _without_overdue_endings(tips.applied_to(learner.game), tracker.observation)
     roles, known = _roles(game, tracker), len(tracker.colors)
@@ -87,4 +99,5 @@ def knowledge_of(learner: Learner, tips: Tips) -> Knowledge:
         warned=tips.warned[kinds],
         commended=tips.commended[pairs],
         may_shoot=roles.shot is None and not tracker.fair_shots,
+        braved=roles.lively & ~tips.warned[kinds] & (setbacks > roles.removes.any(0)),
     )

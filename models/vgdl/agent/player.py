@@ -5,7 +5,7 @@ from typing import Protocol
 from ..language.testimony import Counsel
 from ..language.trust import trust_in
 from ..observation import Observation
-from ..syntax.game import Action, Game
+from ..syntax.game import Action, Class, Game
 from ..theory.learner import Learner
 from ..theory.tracker import Tracker
 from .board import Board
@@ -41,7 +41,7 @@ class Oracle:
 class Agent:
     def __init__(self, mind: Learner | Oracle, planner: Planning, counsel: Counsel | None = None) -> None:
         self.mind, self.planner, self.counsel = mind, planner, counsel
-        self._timeouts = self._num_colors = 0
+        self._timeouts = self._setbacks = self._num_colors = 0
         self._doubting = False
 
     @property
@@ -57,6 +57,7 @@ class Agent:
         self.mind.observe(action, observation)
         if observation.over:
             self._timeouts = 0 if observation.won else self._timeouts + observation.cut_off
+            self._setbacks = 0 if observation.won else self._setbacks + (observation.avatar is not None)
             self.mind.think()
 
     def act(self) -> Action:
@@ -71,12 +72,17 @@ class Agent:
             return Action.SHOOT
         mind.think()
         hearsay = trust_in(self.counsel, mind).hearsay if self.counsel else {}
-        knowledge = knowledge_of(mind, tips_from(hearsay, tracker, self._doubting))
+        knowledge = knowledge_of(mind, tips_from(hearsay, tracker, self._doubting), self._setbacks)
         if knowledge.may_shoot and tracker.clear_ahead():
             return Action.SHOOT
+        grounded = knowledge.game.types[knowledge.roles.avatar].cls == Class.FlakAvatar
+        if grounded and not tracker.fair_climbs and (climb := tracker.clear_climb()):
+            return climb
         board = Board(knowledge.game, tracker)
         key = self.planner.choose(knowledge, board)
         # Advice that leaves nothing to do and nothing to wait for, or takes very long, must be wrong somewhere.
         waiting = (knowledge.roles.lively & (board.counts > 0)).any()
         self._doubting |= (self.planner.goal is IDLE and not waiting) or board.time > PATIENCE
+        if self.planner.goal is IDLE:
+            mind.ponder()
         return key

@@ -149,9 +149,10 @@ class Game:
     def placements(self, level: int) -> list[tuple[str, int, int]]:
         """Each sprite's type and position at the start of a level, in creation order."""
         mapping = dict(self.mapping)
-        return [
-            (name, x * CELL, y * CELL)
-            for y, row in enumerate(self.levels[level])
-            for x, char in enumerate(row)
-            for name in mapping.get(char, ())
-        ]
+        placements, singletons = [], set()
+        for y, row in enumerate(self.levels[level]):
+            for x, char in enumerate(row):
+                for name in (name for name in mapping.get(char, ()) if name not in singletons):
+                    placements.append((name, x * CELL, y * CELL))
+                    singletons.update([name] * self[name].singleton)
+        return placements

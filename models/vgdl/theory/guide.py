@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..engine.world import LOST, WON
+from ..engine.world import LOST, PLAYING, WON
 from ..syntax.game import MAX_TYPES, Class, Effect
 from .space import COOLDOWNS, RATES, Field, Part, Prior, Theory
 from .tallies import Tallies, kinds_in
@@ -98,11 +98,24 @@ def _suggest_spawning(weights: np.ndarray, kind: int, tallies: Tallies) -> None:
 
 
 def _suggest_endings(weights: np.ndarray, tallies: Tallies) -> None:
-    for field, status in ((Field.WIN, WON), (Field.LOSS, LOST)):
-        absent = [~kinds_in(present) for present, ended, _ in tallies.outcomes if ended == status]
-        always = np.all(absent, axis=0) if absent else np.zeros(MAX_TYPES)
+    present, status = np.array([outcome[:2] for outcome in tallies.outcomes], np.int64).reshape(-1, 2).T
+    for field, end in ((Field.WIN, WON), (Field.LOSS, LOST)):
         just_gone = np.minimum(weights[:, field, 1], 1)
-        weights[:, field, :3] = np.stack([np.ones(MAX_TYPES), just_gone + always, just_gone / 2], 1)
+        ended = present[(status == end) & (present & 1 == 1)]  # the avatar's death needs no other cause
+        absent = np.flatnonzero(~kinds_in(np.bitwise_or.reduce(ended)) & (len(ended) > 0))
+        # Of the colours that were absent at every such end, keep those needed to rule out the frames that went on.
+        group = sum(1 << kind for kind in absent.tolist())
+        false_alarms = np.count_nonzero(present[status == PLAYING] & group == 0)
+        for kind in sorted(absent.tolist(), key=just_gone.__getitem__):
+            smaller = group & ~(1 << kind)
+            if smaller and np.count_nonzero(present[status == PLAYING] & smaller == 0) == false_alarms:
+                group = smaller
+        jointly = (
+            just_gone / 2
+            + 8 * (group >> np.arange(MAX_TYPES) & 1)
+            + 0.2 * np.isin(np.arange(MAX_TYPES), absent)
+        )
+        weights[:, field, :3] = np.stack([jointly > 0, jointly, just_gone / 2], 1)
 
 
 def _suggest_rules(tallies: Tallies, tracker: Tracker) -> np.ndarray:

@@ -27,6 +27,7 @@ from .testimony import Assertion, Testimony, Told, testimony_of
 from .tracker import Tracker
 
 FIRST_CAPACITY = 16
+MAX_PONDERING = 20  # turns in one episode
 
 
 @dataclass(frozen=True)
@@ -102,18 +103,21 @@ class Learner:
         self._rng = np.random.default_rng([seed % 2**32, 1])
         self._size = Size.fitting(0, 0)
         self._unchecked: list[memory.Clip] = []
-        self._frames_since_step = self._quiet_steps = self._num_colors = self._known_faults = 0
+        self._frames_since_step = self._quiet_steps = self._num_colors = self._known_faults = (
+            self._pondered
+        ) = 0
         self._lost_a_life = self._surprised = self._puzzled = False
 
     def begin(self, observation: Observation) -> None:
         self.tracker.begin(observation)
+        self._pondered = 0
 
     def observe(self, action: Action, observation: Observation) -> None:
         event = self.tracker.advance(action, observation)
         self.tallies.add(event, self.tracker)
         clip = memory.clip_of(event, self.tallies)
         if not memory.fits([*self._unchecked, clip]):
-            self._check_predictions()
+            self.check_predictions()
         self._unchecked.append(clip)
         self._frames_since_step += 1
         self._lost_a_life |= observation.lost or observation.cut_off
@@ -143,7 +147,7 @@ class Learner:
     def think(self, steps: int = 0) -> None:
         """Run the inference steps that the schedule calls for, and at least `steps`."""
         settings = self.inference
-        self._check_predictions()
+        self.check_predictions()
         settled = self._quiet_steps >= settings.settling * (4 if self._puzzled else 1)
         period = settings.period * (10 if settled else 1)
         if self._lost_a_life or len(self.tracker.colors) > self._num_colors:
@@ -151,8 +155,14 @@ class Learner:
         elif self._frames_since_step >= period or self._surprised:
             steps = max(steps, 1)
         if steps:
-            self._infer(steps, settings.on_surprise * (self._surprised or self._lost_a_life))
+            self._infer(steps, settings.on_surprise * (5 if self._lost_a_life else self._surprised))
         self._lost_a_life = self._surprised = False
+
+    def ponder(self) -> None:
+        """With nothing better to do, work on what the best theory cannot explain, though not for ever."""
+        if self._puzzled and self.inference.on_surprise and self._pondered < MAX_PONDERING:
+            self._pondered += 1
+            self._infer(1, self.inference.on_surprise)
 
     def _experience(self, clips: list[memory.Clip]) -> Experience:
         self._size = Size(*map(max, self._size, memory.size_for(clips)))
@@ -160,7 +170,7 @@ class Learner:
         seed = int(self._rng.integers(2**30)) if simulations else 0
         return likelihood.experience_of(clips, self.tallies, self.capacity, self._size, simulations, seed)
 
-    def _check_predictions(self) -> None:
+    def check_predictions(self) -> None:
         """Offer the latest transitions to the store, with what the best theory got wrong in each."""
         clips, self._unchecked = self._unchecked, []
         if len(self.tracker.colors) > self.capacity:  # rare, so simply start again from the stored experience

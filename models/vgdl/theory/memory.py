@@ -12,7 +12,7 @@ from ..engine.world import Size
 from ..syntax.game import CELL, MAX_RESOURCES, Action
 from .records import UNKNOWN, Record
 from .tallies import Tallies
-from .tracker import Transition, mask_of
+from .tracker import Transition, gap, mask_of
 
 MAX_CLIPS = 256
 MAX_RECORDS = 16_384  # over all clips; this and MAX_CLIPS bound the cost of scoring a theory
@@ -63,13 +63,16 @@ def _relevant(event: Transition) -> np.ndarray:
     """Everything that did or could act, its neighbours, and for a Chaser's sake its nearest of each colour."""
     kinds, x, y = event.kinds, event.before.x, event.before.y
     counts = np.bincount(kinds)
-    keep = (counts[kinds] <= FEW) | event.close.any(0) | (event.records[:, Record.CHILD] != UNKNOWN)
+    samples = counts[kinds] <= FEW
+    samples[np.unique(kinds, return_index=True)[1]] = True
+    # One that looks still may be a mover that is hemmed in, so what is next to it is kept too.
+    keep = (gap(x[samples, None] - x, y[samples, None] - y) <= 1).any(0) | event.close.any(0)
+    keep |= event.records[:, Record.CHILD] != UNKNOWN
     keep[event.active] = True
     for kind in np.flatnonzero(counts > FEW):
         crowd = np.flatnonzero(kinds == kind)
         distance = np.abs(x[event.active, None] - x[crowd]) + np.abs(y[event.active, None] - y[crowd])
         keep[crowd] |= (distance == distance.min(1, keepdims=True)).any(0)
-        keep[crowd[0]] = True
     for sprite in np.flatnonzero(event.jumped):
         landing = np.abs(x - x[sprite] - event.dx[sprite]) + np.abs(y - y[sprite] - event.dy[sprite])
         keep |= np.isin(kinds, kinds[landing < CELL])

@@ -61,14 +61,15 @@ _EDITS = [
     _edit(COLOR, 1, a=[Field.COOLDOWN, Field.RATE]),
     *(_edit(COLOR, 0.4, a=[field]) for field in _BEHAVIOUR),
     _edit(ENDING, 1.5, a=_ROLES),
-    _edit(ENDING, 1, a=_ROLES, b=_ROLES),
+    _edit(ENDING, 0.5, a=_ROLES, b=_ROLES),
+    *(_edit(ENDING, 0.5, a=[role], b=[role]) for role in _ROLES),
     _edit(ENDING, 0.5, clock=list(Clock)),
     _edit(ENDING, 0.3, a=_ROLES, clock=list(Clock)),
 ]
 EDITS = Edit(*(np.array(column) for column in zip(*_EDITS, strict=True)))
 
 
-def _places(hypothesis: Hypothesis, cast: Cast) -> jax.Array:
+def _places(hypothesis: Hypothesis, cast: Cast, guide: Theory) -> jax.Array:
     """For each kind of place, a weight for each pair of colours. Their sum is 1, plus FOCUS if any is at fault."""
     fit, capacity = hypothesis.fit, len(cast.seen)
     each = np.arange(capacity)
@@ -79,12 +80,14 @@ def _places(hypothesis: Hypothesis, cast: Cast) -> jax.Array:
     # A random walk explains any path, so it is never at fault, yet it may be a poor account of a chase.
     wanders = hypothesis.theory.colors[:, Field.CLASS] >= Class.RandomNPC
     colors = (cast.seen * (1 + 2 * wanders))[:, None] * alone
-    endings = cast.seen[:, None] & jnp.append(cast.seen, False)
+    counted = hypothesis.theory.colors[:, _ROLES].any(1) + 5 * (1 - guide.colors[:, _ROLES, 0]).sum(1)
+    counted *= cast.seen
+    endings = counted[:, None] * jnp.append(counted, 0)
     anywhere = jnp.stack([cast.met, colors, endings]).astype(jnp.float32)
-    at_fault = jnp.stack([pairs, (blamed | fit.miscast)[:, None] & alone, endings & (fit.wrong_endings > 0)])
+    at_fault = jnp.stack([pairs, (blamed | fit.miscast)[:, None] & alone, endings * (fit.wrong_endings > 0)])
 
     def normalised(weights: jax.Array) -> jax.Array:
-        return weights / jnp.maximum(weights.sum((1, 2), keepdims=True), 1)
+        return weights / jnp.maximum(weights.sum((1, 2), keepdims=True), 1e-9)
 
     return normalised(anywhere) + FOCUS * normalised(at_fault.astype(jnp.float32))
 
@@ -99,7 +102,7 @@ def _both_ways(theory: Theory, a: Any, b: Any) -> tuple[jax.Array, jax.Array]:
 
 @gen
 def rewrite(trace: Trace, guide: Theory) -> None:
-    places = _places(trace.retval, trace.args[1])
+    places = _places(trace.retval, trace.args[1], guide)
     edit = sample("edit", Categorical(EDITS.weight * places.sum((1, 2))[EDITS.place]))
     place = sample("place", Categorical(places[jnp.asarray(EDITS.place)[edit]].ravel()))
     lines, rules = _both_ways(guide, *jnp.divmod(place, places.shape[2]))

@@ -222,11 +222,7 @@ class _Stage(Chance):
         rest = memory.fold(world.rows_used.value - FIRST_ROW, check_row, 0) == 0
         rest &= world.score.value == self.header(Header.REWARD)
         avatar = self.header(Header.AVATAR)
-        died = (
-            (avatar == UNKNOWN)
-            | (self.predicted(avatar) == GONE)
-            | (self.record(avatar, Record.NEXT) == GONE)
-        )
+        died = (avatar == UNKNOWN) | (self.record(avatar, Record.NEXT) == GONE)
         for resource, column in enumerate(world.holdings):
             rest &= died | (column[FIRST_ROW + avatar] == self.header(Header.NEXT_HELD + resource))
         self.rest_matches.value += i32(rest)

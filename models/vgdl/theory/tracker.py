@@ -77,6 +77,7 @@ class Tracker:
         self.controlled = np.zeros(MAX_TYPES, bool)
         self.is_shot = np.zeros(MAX_TYPES, bool)
         self.fair_shots = 0  # presses of the shoot key whose shot, if any, would have been seen
+        self.fair_climbs = 0  # presses of up or down with nothing in the way
         self.stride = np.zeros(MAX_TYPES, np.int32)  # the longest ordinary move of each kind so far
 
     def kind_of(self, color: str) -> int:
@@ -133,6 +134,7 @@ class Tracker:
         self.fair_shots += action == Action.SHOOT and avatar != UNKNOWN and self.clear_ahead()
         shots = self._mark_births(action, records, newborn)
         ahead = self._cells_ahead(action)
+        self.fair_climbs += action in (Action.UP, Action.DOWN) and not ahead
         contacts = self._contacts(action, np.where(jumped, 0, dx), np.where(jumped, 0, dy), ahead)
 
         following = np.zeros((len(after.ids), len(Record)), np.int32)
@@ -166,7 +168,11 @@ class Tracker:
             dx, dy = unpack(child[Record.POS] - records[:, Record.POS])
             direction, distance = direction_of(dx, dy), np.abs(dx) + np.abs(dy)
             heirs = gone[distance[gone] <= self.stride[records[gone, Record.KIND]]]
-            if action == Action.SHOOT and self.avatar != UNKNOWN and not len(heirs):
+            if (
+                action == Action.SHOOT
+                and self.avatar != UNKNOWN
+                and (self.is_shot[child[Record.KIND]] or not len(heirs))
+            ):
                 facing = records[self.avatar, Record.HEADING]
                 in_front = distance[self.avatar] == CELL and facing in (UNKNOWN, direction[self.avatar])
                 shots[index] = in_front or distance[self.avatar] == 0
@@ -184,6 +190,10 @@ class Tracker:
         """Whether a shot fired now would start on an empty cell, where it could be seen."""
         heading = self.records[self.avatar, Record.HEADING]
         return not self._cells_ahead(Action(Action.UP + (Direction.RIGHT if heading == UNKNOWN else heading)))
+
+    def clear_climb(self) -> Action | None:
+        """Up or down, if the cell there is empty."""
+        return next((key for key in (Action.UP, Action.DOWN) if not self._cells_ahead(key)), None)
 
     def _cells_ahead(self, action: Action) -> list[np.ndarray]:
         ahead: list[np.ndarray] = []

@@ -2,13 +2,17 @@
 
 import gzip
 import json
+from dataclasses import replace
 
 import numpy as np
 
 from ppl.models.vgdl import load_game, parse_game
 from ppl.models.vgdl.engine.session import Session, parse_action
+from ppl.models.vgdl.generation.rules import draw_theory
+from ppl.models.vgdl.syntax.colors import PALETTE
 from ppl.models.vgdl.syntax.game import AVATARS, EDGE, NEEDS_STYPE, Class
 from ppl.models.vgdl.theory import space
+from ppl.models.vgdl.theory.meaning import game_of_theory
 from ppl.models.vgdl.theory.space import Clock, Field, Theory
 
 TEN_GAMES = (
@@ -88,3 +92,14 @@ def theory_of(game, colors, capacity=16):
             theory.clock[:3] = space.TIME_WINS if ending.win else space.TIME_LOSES, *divmod(ending.limit, 100)
     theory.clock[Clock.WIN_FIRST] = next(ending.win for ending in game.endings if ending.types or ending.win)
     return theory
+
+
+def prior_game(rng, num_colors=6, size=(9, 7), crowd=0.3):
+    """Rules straight from the prior, on a random level with no walls round it."""
+    theory, cast = draw_theory(rng, num_colors)
+    game = game_of_theory(theory, cast, list(PALETTE)[:num_colors])
+    chars = "Abcdefghijklmnop"[:num_colors]
+    cells = np.where(rng.random(size[::-1]) < crowd, rng.choice(list(chars[1:]), size[::-1]), ".")
+    cells.flat[rng.integers(cells.size)] = "A"
+    mapping = tuple((char, (color.lower(),)) for char, color in zip(chars, PALETTE, strict=False))
+    return replace(game, mapping=mapping, levels=(tuple(map("".join, cells)),))

@@ -1,0 +1,118 @@
+"""Lives, time and memory of the game agent, with type names and colours shuffled.
+
+    python benchmarks/games.py GAME... --out FOLDER [--limits FILE] [--seeds 5] [--oracle] [--beliefs]
+
+Each run is saved in FOLDER, so the script resumes, and several copies can share the games between them.
+"""
+
+import json
+import resource
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean, median
+from typing import Any
+
+import typer
+from beliefs import forecasts, plot_calibration, predictions
+
+from ppl.files import write_atomically
+from ppl.models.vgdl import Episode, Game, load_game
+from ppl.models.vgdl.baselines.random_keys import RandomKeys
+from ppl.models.vgdl.commands import configure_jax
+from ppl.models.vgdl.experiments.limits_file import read_limits
+from ppl.models.vgdl.match import Limits, Match
+from ppl.models.vgdl.run import Run
+from ppl.models.vgdl.syntax.disguise import disguise
+from ppl.models.vgdl.theory.learner import Learner
+
+AUTHORS_SECONDS_A_FRAME = 2.6
+
+
+def each_level(game: Game) -> list[Game]:
+    return [replace(game, levels=(level,)) for level in game.levels]
+
+
+def fresh_play(game: Game, limits: Limits, seed: int) -> list[Episode]:
+    """The oracle's and random keys', on every level."""
+    episodes: list[Episode] = []
+    short = replace(limits, lives=1, max_frames=min(limits.max_frames, 200))
+    for level in each_level(game):
+        Run(level, short, seed, oracle=True).play(on_episode=episodes.append)
+        Match(level, RandomKeys(seed), short, seed).play(on_episode=episodes.append)
+    return episodes
+
+
+def measure(game: Game, limits: Limits, seed: int, oracle: bool, beliefs: bool) -> dict[str, Any]:
+    game = disguise(game, seed)
+    if oracle:
+        records = [
+            Run(level, replace(limits, lives=1), seed, oracle=True).play() for level in each_level(game)
+        ]
+        return {"won": [record.levels_won for record in records]}
+    run = Run(game, limits, seed)
+    run.play()
+    result = run.result()
+    row = {
+        name: getattr(result, name)
+        for name in ("levels", "levels_won", "lives_lost", "frames", "cpu_seconds")
+    }
+    row |= {"attempts": result.attempts, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+    if beliefs and isinstance(run.mind, Learner) and result.beliefs:
+        row["predictions"] = predictions(run.mind, fresh_play(game, limits, seed + 1))
+        row["forecasts"] = forecasts(run.mind, result.beliefs, game)
+    return row
+
+
+def line(name: str, rows: list[dict[str, Any]]) -> str:
+    if "won" in rows[0]:
+        attempts = [won for row in rows for won in row["won"]]
+        return f"| {name} | {sum(attempts)}/{len(attempts)} |"
+    finished = [row["levels_won"] == row["levels"] for row in rows]
+    used = [row["lives_lost"] + done for row, done in zip(rows, finished, strict=True)]
+    per_frame = sum(row["cpu_seconds"] for row in rows) / sum(row["frames"] for row in rows)
+    right, events = (sum(row.get("predictions", (0, 0))[n] for row in rows) for n in (0, 1))
+    cells = [
+        f"{sum(finished)}/{len(rows)}",
+        f"{median(used):g}",
+        f"{max(used)}",
+        f"{mean(row['cpu_seconds'] for row in rows):.1f}",
+        f"{1000 * per_frame:.1f}",
+        f"{AUTHORS_SECONDS_A_FRAME / per_frame:.0f}",
+        f"{right / events:.2%} of {events:,}" if events else "",
+    ]
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def main(
+    games: list[str],
+    out: Path = typer.Option(),  # noqa: B008
+    limits: Path | None = None,
+    seeds: int = 5,
+    first_seed: int = 100,
+    max_frames: int = 3000,
+    oracle: bool = False,
+    beliefs: bool = False,
+) -> None:
+    configure_jax()
+    loaded, known = [load_game(name) for name in games], read_limits(limits) if limits else {}
+    results: dict[str, list[dict[str, Any]]] = {game.name: [] for game in loaded}
+    for seed in range(first_seed, first_seed + seeds):
+        for game in loaded:
+            path = out / f"{'oracle' if oracle else 'learner'}-{game.name}-{seed}.json"
+            if not path.exists():
+                own = Limits(**{"max_frames": max_frames} | known.get(game.name.lower(), {}))
+                row = measure(game, own, seed, oracle, beliefs)
+                write_atomically(path, json.dumps(row))
+            results[game.name].append(json.loads(path.read_text()))
+    everything = [row for rows in results.values() for row in rows]
+    columns = "finished | lives used, median | worst | CPU s a run | ms a frame | times the authors' speed | predicted"
+    print(f"| game | {'levels won' if oracle else columns} |")
+    print("\n".join(line(name, rows) for name, rows in (results | {"all": everything}).items()))
+    if not oracle:
+        print(f"Peak memory: {max(row['peak_mb'] for row in everything):,.0f} MB")
+    if beliefs:
+        plot_calibration([rule for row in everything for rule in row["forecasts"]], out / "calibration.png")
+
+
+if __name__ == "__main__":
+    typer.run(main)
