@@ -32,6 +32,7 @@ def ground(
     sentences: Sequence[Words], heard: Sequence[Claims], colors: Sequence[str], moving: Collection[str] | None
 ) -> Grounded:
     """`heard` has each sentence's claims about names. With `moving`, play may yet show other colours."""
+    heard = [strongest({_narrowed(claim): p} for claim, p in claims.items()) for claims in heard]
     names = dict.fromkeys(name for sentence in sentences for name in sentence.names if name not in GROUPS)
     meant = {name: meanings(name, colors, names, complete=moving is None) for name in names}
     named = {color for options in meant.values() for color in options}
@@ -48,6 +49,12 @@ def ground(
         ):
             waiting += [text] * (not moving)
     return Grounded(Reading(tuple(understood), {}, unmatched, tuple(waiting)), strongest(resolved), named)
+
+
+def _narrowed(claim: Claim) -> Claim:
+    """Whoever says to shoot everything, or to clear it to win, does not mean the scenery."""
+    sweeping = claim.predicate in ("shot", "win") and claim.colors == (OTHERS,)
+    return claim._replace(colors=(MOVING,)) if sweeping else claim
 
 
 def _groups(

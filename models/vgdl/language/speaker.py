@@ -40,5 +40,6 @@ def utter(claims: Sequence[Claim], mentioned: Any, wording: Any, careful: bool) 
 def speaker(game: Game, careful: bool = False) -> str:
     """Says some of what is true of a game: as loosely as people do, or else in `careful` English."""
     claims = claims_of(game)
-    sentences = utter(claims, *call("intent", intent, salience(claims)), careful)
+    mentioned, wording = call("intent", intent, salience(claims))
+    sentences = utter(claims, mentioned, wording, careful)
     return " ".join(sentence.text for sentence in sentences)

@@ -125,7 +125,7 @@ def _batches(
                 waiting[length] = []
 
 
-def _loss(weights: Weights, batch: Batch, naming: Any, labels: Logits) -> jax.Array:
+def _loss(weights: Weights, batch: Batch, naming: Any, labels: Logits) -> Any:
     """A claim about a colour is heard if it is heard at any mention of it."""
     general, unary, binary = forward(weights, batch, jnp, jax.lax.scan)
     away = jnp.where(naming, 0.0, -60.0)

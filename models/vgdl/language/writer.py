@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 SURE, LIKELY = 0.85, 0.6  # the posterior probability at which a claim is stated, and at which it is hedged
 SHORT = 700  # characters, past which only what decides winning and losing is added
 _VITAL = ("player", "bullet", "shoots", "survive", "win", "protect", "shields", "kills")
-_USEFUL = ("push_into", "leads", "teleport", "shot", "changes", "shoves", "push", "resource", "destroys")
-_USEFUL += ("becomes", "collect", "hunts", "spawns", "safe")
+_TOOLS = ("push_into", "leads", "teleport", "shot", "changes", "shoves", "push", "resource")
+_BACKGROUND = ("destroys", "becomes", "collect", "hunts", "spawns", "safe")
 
 
 def write_advice(source: Beliefs | Game, *, seed: int = 0, model: "LanguageModel | None" = None) -> str:
@@ -86,7 +86,10 @@ def _worth_saying(known: Collection[Claim]) -> list[Claim]:
         return True
 
     return [
-        claim for name in (*_VITAL, *_USEFUL) for claim in known if claim.predicate == name and helps(*claim)
+        claim
+        for name in (*_VITAL, *_TOOLS, *_BACKGROUND)
+        for claim in known
+        if claim.predicate == name and helps(*claim)
     ]
 
 

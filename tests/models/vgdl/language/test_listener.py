@@ -75,6 +75,7 @@ def test_groups():
         "kills pink",
     }
     assert heard("Avoid anything that moves.", colors, moving=["PINK"]) == {"kills pink"}
+    assert heard("Shoot everything.", colors, moving=["PINK"]) == {"shot pink"}
     unwatched = built_in_listener().read("Avoid anything that moves.", colors)
     assert unwatched.waiting and not unwatched.claims and not unwatched.not_understood
 
