@@ -80,7 +80,7 @@ class GameEnv(gymnasium.Env[Arrays, int]):
         for rows, columns, shares in footprints(frame.x, frame.y, frame.shape):
             np.add.at(board, (rows, columns, channels), shares)
             board[rows[you], columns[you], -1] += shares[you]
-        held = np.array([frame.held.get(color, 0) for color in self.colors], np.float32)
+        held = np.array([frame.held.get(color, 0) for color in self.colors], np.float32) * you.any()
         info = {"frame": frame.time, "won": frame.won, "lost": frame.lost}
         return {"board": np.minimum(board, 1), "held": held}, info
 
