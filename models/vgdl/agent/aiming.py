@@ -71,6 +71,14 @@ class Outlook:
         wanders = np.array([sprite.cls == Class.RandomNPC for sprite in self.knowledge.game.types])
         return SWARM_TOLL * self._around(wanders & self.feared)
 
+    @property
+    def threatened(self) -> bool:
+        """Whether something feared, whose moves are not certain, is within a few cells."""
+        board, types = self.board, self.knowledge.game.types
+        erratic = self.feared & [sprite.cls in (Class.RandomNPC, Class.Chaser) for sprite in types]
+        apart = np.abs(board.x - board.position[0]) + np.abs(board.y - board.position[1])
+        return bool((erratic[board.kind] & (apart < 3.5 * CELL)).any())
+
     @cached_property
     def walk(self) -> Walk:
         return Walk(self.board, self.roles, self._toll + self._swarm)

@@ -22,6 +22,8 @@ class Goal:
     touch: tuple[int, ...] = ()  # kinds to head for
     shoot: tuple[int, ...] = ()
     shove: tuple[int, ...] = ()  # kinds to walk into where there is room behind them
+    trusts: tuple[int, ...] = ()  # kinds that a pushed thing is hoped to pass over,
+    treads: tuple[int, ...] = ()  # and that the avatar is
     frees: tuple[int, ...] = ()  # head only for what is next to these kinds
 
 
@@ -58,6 +60,7 @@ class Agenda:
             more_to_come = (roles.offspring(roles.must_go) & finite & present).any()
             if (roles.wins_by_waiting or more_to_come) and not self.restless:
                 return
+            yield from self.hopes()
             yield from self.freeing_allies()
             barred = (roles.removes[:, roles.avatar] & roles.must_go & present).any()
             stages = [self.pushes, self.touches] if barred else [self.touches, self.pushes]
@@ -104,6 +107,16 @@ class Agenda:
         fallback = f"protect {self.names(roles.protected)}" if roles.protected.any() else "score points"
         for goal in goals or [Goal(fallback)]:
             yield self.aimed(goal, roles.worth + roles.protected, self.present)
+
+    def hopes(self) -> Iterator[Goal]:
+        """Winning by pushing, if untested things turn out not to be in the way."""
+        knowledge, roles = self.knowledge, self.roles
+        if (boxes := roles.pushable & self.present).any():
+            trusts = _kinds(knowledge.untested[boxes].any(0) & ~self.crowd & ~roles.pushable)
+            treads = _kinds(knowledge.untested[roles.avatar] & (self.board.counts == 0) & ~roles.lively)
+            yield from (
+                replace(goal, trusts=trusts, treads=treads) for goal in self.winning() if trusts or treads
+            )
 
     def value(self, one: int) -> np.ndarray:
         """Of testing each contact of a kind. Disagreement is noisy, and rare colours are the likelier goals."""

@@ -43,11 +43,12 @@ def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]
     for rule in game.rules:
         if rule.effect == Effect.removeResource and knowledge.untested_bare[game.index[rule.actor]]:
             rules.append(Rule(avatar, rule.actor, Effect.killIfHasLess, rule.target))
-    for kind in np.flatnonzero(
-        knowledge.untested[roles.avatar] & ~roles.is_shot & ~roles.is_player & ~knowledge.braved
-    ):
+    unknown = knowledge.untested[roles.avatar] & ~roles.is_shot & ~roles.is_player & ~knowledge.braved
+    unknown[list(goal.treads)] = False
+    for kind in np.flatnonzero(unknown):
         rules.append(replace(touch, actor=avatar, partner=names[kind]))
     stills = ~roles.lively & ~roles.is_shot & ~roles.is_player
+    stills[list(goal.trusts)] = False
     for box, kind in np.argwhere(knowledge.untested & roles.pushable[:, None] & stills):
         rules.append(Rule(names[box], names[kind], Effect.stepBack))
     return [rule for rule in rules if frozenset((rule.actor, rule.partner)) not in sought]

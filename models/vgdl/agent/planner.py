@@ -56,7 +56,7 @@ class Planner:
             key = self._walk(outlook, way)
         else:
             simulate = Simulator(board, *outlook.objective(self.goal, way), self._frames_per_key)
-            key = self._tactician.choose(simulate, available_keys(knowledge))
+            key = self._tactician.choose(simulate, available_keys(knowledge), outlook.threatened)
         if self._route and (board.position, key) == (self._route[0].stand, self._route[0].key):
             self._expected = self._route.pop(0).arrive
         return key

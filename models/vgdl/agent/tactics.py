@@ -10,6 +10,7 @@ from .rollouts import MAX_KEYS, MAX_ROLLOUTS, MAX_TARGETS, OPEN, Objective, Plan
 
 CANDIDATES, HORIZON = 48, 36
 FUTURES, SHORT_HORIZON = 12, 16
+CLOSE_FUTURES = 40  # with a killer close by that moves at random, a dozen would often miss its fatal move
 
 
 class Simulator:
@@ -52,7 +53,7 @@ class Tactician:
         self._rng = rng
         self._plan = np.full(MAX_KEYS, OPEN)
 
-    def choose(self, simulate: Simulator, available: list[Action]) -> Action:
+    def choose(self, simulate: Simulator, available: list[Action], threatened: bool) -> Action:
         rng, number = self._rng, np.arange(CANDIDATES)
         plans = np.full((CANDIDATES, MAX_KEYS), OPEN)
         held = np.where(rng.random(CANDIDATES) < 0.25, rng.integers(2, 5, CANDIDATES), 1)
@@ -70,10 +71,11 @@ class Tactician:
 
         ranked = np.argsort(-values, kind="stable")
         finalists = ranked[np.unique(played[ranked, 0], return_index=True)[1]]
-        retrials = np.repeat(finalists, FUTURES)
-        futures = np.tile(self._seeds(FUTURES), len(finalists))
+        count = CLOSE_FUTURES if threatened else FUTURES
+        retrials = np.repeat(finalists, count)
+        futures = np.tile(self._seeds(count), len(finalists))
         checked, _ = simulate(played[retrials, :1], SHORT_HORIZON, futures, futures, pursuit[retrials])
-        best = finalists[np.argmax(0.5 * values[finalists] + checked.reshape(-1, FUTURES).mean(1))]
+        best = finalists[np.argmax(0.5 * values[finalists] + checked.reshape(-1, count).mean(1))]
         self._plan = np.where(
             np.arange(MAX_KEYS) < HORIZON // simulate.frames_per_key - 1, np.roll(played[best], -1), OPEN
         )

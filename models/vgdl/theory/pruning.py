@@ -12,7 +12,7 @@ import numpy as np
 from ..syntax.game import Class, Effect
 from .likelihood import Fit
 from .meaning import Cast, in_file_order
-from .space import Field, Part, Prior, Theory
+from .space import JOINTLY, Field, Part, Prior, Theory
 
 
 def log_prior(theory: Theory, prior: Prior) -> float:
@@ -70,6 +70,9 @@ class Draft:
                 self._attempt(rules, index, (effect, 0, 0))
 
     def _simplify_colors(self) -> None:
+        for field in (Field.WIN, Field.LOSS):  # a needless group cannot be taken apart one colour at a time
+            roles = self.theory.colors[:, field]
+            self._attempt(roles, roles == JOINTLY)
         for kind in np.flatnonzero(self._cast.seen):
             plain = self._attempt(self.theory.colors, (kind, slice(Field.WIN)))
             for field in (Field.WIN, Field.LOSS) if plain else Field:

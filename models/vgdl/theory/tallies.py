@@ -79,6 +79,8 @@ class Tallies:
         self.overlapped |= touching | touching.T
         # A key press tests what is in the way, and what is behind that if it is known to move.
         for behind, front in zip([np.array([event.avatar]), *event.ahead], event.ahead, strict=False):
+            if event.moved[event.avatar]:  # a mover may have left the cell in time
+                front = front[self.own_moves[kinds[front]] == 0]
             touching[np.ix_(kinds[behind], kinds[front])] = True
             if not self.effect_votes[kinds[front], :, Effect.bounceForward].any():
                 break
