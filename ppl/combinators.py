@@ -128,6 +128,7 @@ class Switch(GenerativeFunction):
 
 
 def _length(loop: Vmap | Scan, mapped: Any) -> int:
+    lengths: set[tuple[int, ...]]
     lengths = {leaf.shape[:1] if hasattr(leaf, "shape") else () for leaf in jax.tree.leaves(mapped)}
     if loop.length is not None:
         lengths.add((int(loop.length),))

@@ -10,12 +10,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from numpyro.distributions import constraints
+from numpyro.distributions import Distribution, constraints
 
 from ppl.arrays import lead, numpy_for, staging
 from ppl.keys import Key, normal, uniform
-
-Distribution = dist.Distribution
 
 _lock = threading.Lock()
 _saved_settings: list[bool] = []

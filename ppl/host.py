@@ -67,7 +67,7 @@ class Host:
         def callback(live: Any, *leaves: Any) -> np.ndarray:
             live, arrays = np.asarray(live), [np.asarray(leaf) for leaf in leaves]
             places = [tuple(place) for place in np.argwhere(live)]
-            answers = self._answer([structure.unflatten([a[place] for a in arrays]) for place in places])
+            answers = self._answer([jax.tree.unflatten(structure, [a[at] for a in arrays]) for at in places])
             results = np.zeros(live.shape + self.shape, self.dtype)
             for place, answer in zip(places, answers, strict=True):
                 results[place] = answer
@@ -91,6 +91,7 @@ class Host:
     def _answer(self, rows: Sequence[Row]) -> list[np.ndarray]:
         keys = [_identify(row) for row in rows]
         with self._lock:
+            known: dict[Hashable, np.ndarray]
             known = {key: self._cache.pop(key) for key in dict.fromkeys(keys) if key in self._cache}
             self._cache.update(known)
             batches: dict[Hashable, dict[Hashable, Row]] = {}

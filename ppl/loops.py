@@ -1,6 +1,8 @@
 """Running a generative function once for each element, as `Vmap` and `Scan` do."""
 
 import dataclasses
+import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -66,7 +68,7 @@ class Loop:
             record, sites = result
             carry = take(record.carry, self.length - 1) if self.length else carry
         run.adopt({address: self._sharing_old_value(address, site) for address, site in sites.items()})
-        if jax.tree.structure(record.carry) == jax.tree.structure(carry):
+        if _structure(record.carry) == _structure(carry):
             run.loops[run.prefix] = record
         if edits:
             run.old_loops = {}
@@ -104,8 +106,8 @@ class Loop:
             )
         if parallel and self.length:
             return carry, *jax.vmap(lambda index: step(carry, index)[1])(jnp.arange(self.length))
-        carry, (record, sites) = jax.lax.scan(step, carry, jnp.arange(self.length))
-        return carry, record, sites
+        carry, stacked = jax.lax.scan(step, carry, jnp.arange(self.length))
+        return carry, *stacked
 
     def _run_from(self, index: Any, carry: Any, old: Record, parallel: bool) -> Result | None:
         """Rerun the edited element, and those after it until the carry is what it was before.
@@ -179,12 +181,17 @@ def _only_index(edits: list[Partial]) -> Any:
     return first if all(i is first or (not traced(i, first) and i == first) for i in others) else None
 
 
+def _structure(tree: Any) -> Any:
+    return jax.tree.structure(tree)
+
+
 def _shapes(tree: Any, skip: int = 0) -> Any:
-    return jax.tree.structure(tree), [np.shape(leaf)[skip:] for leaf in jax.tree.leaves(tree)]
+    return _structure(tree), [np.shape(leaf)[skip:] for leaf in jax.tree.leaves(tree)]
 
 
 def differs(first: Any, second: Any) -> Any:
-    return jax.tree.reduce(jnp.logical_or, jax.tree.map(lambda a, b: (a != b).any(), first, second), False)
+    changes = jax.tree.leaves(jax.tree.map(lambda a, b: (a != b).any(), first, second))
+    return functools.reduce(operator.or_, changes, False)
 
 
 def put(whole: Any, index: Any, element: Any) -> Any:

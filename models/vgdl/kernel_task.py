@@ -38,7 +38,7 @@ _GAME = """BasicGame
         SpriteCounter stype=coin win=True
 """
 _PAIRS = (0, 0, 1, 2), (1, 2, 0, 0)  # the avatar with the wall and the coin, and they with it
-_EFFECTS = {Effect.nothing: 0.4, Effect.stepBack: 0.3, Effect.killSprite: 0.3}
+_EFFECTS: dict[int, float] = {Effect.nothing: 0.4, Effect.stepBack: 0.3, Effect.killSprite: 0.3}
 _MUST_GO = 0.3
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Agenda:
         self.restless = restless
         self.impatient = restless or board.time > PATIENCE or not (roles.lively & self.present).any()
 
-    def names(self, flags: np.ndarray) -> str:
+    def names(self, flags: Any) -> str:
         return " or ".join(self.knowledge.game.types[kind].color.lower() for kind in _kinds(flags))
 
     def __iter__(self) -> Iterator[Goal]:
@@ -62,6 +63,7 @@ class Agenda:
                 return
             yield from self.hopes()
             yield from self.freeing_allies()
+            yield from self.guesses(rewarded=True)
             barred = (roles.removes[:, roles.avatar] & roles.must_go & present).any()
             stages = [self.pushes, self.touches] if barred else [self.touches, self.pushes]
         else:
@@ -200,7 +202,8 @@ class Agenda:
     def freeing_allies(self) -> Iterator[Goal]:
         """Opening the pen of a mover that destroys obstacles or things that must go."""
         roles = self.roles
-        hindrances = (self.deadly | roles.blocks[roles.avatar] | roles.must_go) & self.present & ~roles.moves
+        hindrances = self.deadly | roles.blocks[roles.avatar] | roles.must_go | self.knowledge.warned
+        hindrances &= self.present & ~roles.moves
         allies = roles.moves & self.present & roles.removes[hindrances].any(0)
         allies &= ~self.deadly | self.knowledge.warned
         pens = roles.blocks[allies].any(0) & self.present

@@ -60,7 +60,7 @@ def live_program(knowledge: Knowledge, goal: Goal) -> tuple[jax.Array, int]:
     first = _goal_rules(game, goal)
     rules = _believed_rules(knowledge, goal, Rule("", "", Effect.nothing, score=RISK))
     if (shot := knowledge.roles.shot) is not None:  # a trial shot is planned as if it would work
-        marks = [game.types[b].name for a, b in goal.contacts if a == shot]
+        marks = [game.types[b].name for a, b in goal.contacts if a == shot and not knowledge.roles.lethal[b]]
         rules += [Rule(mark, game.types[shot].name, Effect.killSprite) for mark in marks]
     endings = tuple(replace(ending, score=0) for ending in game.endings)
     return _program(Game("", game.types, (*first, *rules), endings)), len(first)

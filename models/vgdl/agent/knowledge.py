@@ -99,5 +99,7 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
         warned=tips.warned[kinds],
         commended=tips.commended[pairs],
         may_shoot=roles.shot is None and not tracker.fair_shots,
-        braved=roles.lively & ~tips.warned[kinds] & (setbacks > roles.removes.any(0)),
+        braved=roles.lively
+        & ~tips.warned[kinds]
+        & ((setbacks > roles.removes.any(0)) | roles.protected | tips.harmless[kinds]),
     )

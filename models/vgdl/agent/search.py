@@ -192,7 +192,7 @@ class _Searcher(Chance):
             self.occupants[cell] = (i32(anchored != 0) << (anchored & ((1 << KIND_BITS) - 1))) & obstacles
             self.walk[cell] = 0
 
-        def stamp(other: Scalar, nothing: None) -> None:
+        def stamp(other: Scalar, nothing: Any) -> None:
             @world.each_roaming(other)
             def _(row: Scalar) -> None:
                 x, y = unpack(world.pos[row])
@@ -234,7 +234,7 @@ class _Searcher(Chance):
             tail = memory.fold(4 - first_direction, look, tail)
             return head + 1, tail, jnp.minimum(homing, at(quest.homing, cell)), jnp.minimum(corner, cell)
 
-        _, _, homing, corner = memory.loop(lambda flood: flood[0] < flood[1], visit, (0, 1, _TIER, start))
+        homing, corner = memory.loop(lambda flood: flood[0] < flood[1], visit, (0, 1, _TIER, start))[2:]
         # States that differ only in where the avatar stands within one region are the same.
         is_new = self.first_sight(_mix(self.layout_code(), jnp.where(quest.strides, ~corner, ~pos)))
         self.num_moves.value = jnp.where(is_new & (depth < MAX_DEPTH), self.num_moves.value, 0)

@@ -13,7 +13,7 @@ from ..theory.tracker import Tracker
 
 CREDIBLE = 0.35
 # Plans count on these. Other claims only say which experiments come first, which risks less if they are wrong.
-PRESUMED = ("kills", "shields", "destroys", "win", "protect", "survive")
+PRESUMED = ("kills", "shields", "shot", "destroys", "becomes", "win", "protect", "survive")
 _INVITATIONS = {"win": 0.8, "safe": 0.5} | dict.fromkeys(
     ("collect", "changes", "resource", "teleport", "push", "shot", "push_into", "destroys"), 1.0
 )
@@ -24,6 +24,7 @@ class Tips(NamedTuple):
 
     presumed: frozenset[Claim]
     warned: np.ndarray
+    harmless: np.ndarray
     commended: np.ndarray  # [kind, kind]: how strongly a contact is recommended
 
     def applied_to(self, game: Game) -> Game:
@@ -36,16 +37,22 @@ _presume = functools.lru_cache(maxsize=4)(presume)
 def tips_from(hearsay: dict[Claim, float], tracker: Tracker, doubting: bool) -> Tips:
     """An agent that is `doubting` presumes nothing, but still tries what it was warned of last."""
     size = len(tracker.colors) + 1
-    warned, commended = np.zeros(size, bool), np.zeros((size, size))
+    warned, harmless, commended = np.zeros(size, bool), np.zeros(size, bool), np.zeros((size, size))
     credible = {claim: credence for claim, credence in hearsay.items() if credence > CREDIBLE}
     for claim, credence in credible.items():
         kinds = [tracker.colors.index(color) for color in claim.colors]
-        if claim.predicate == "kills":
-            warned[kinds] = True
-        elif claim.predicate in (*_INVITATIONS, "shields"):
+        if claim.predicate in ("kills", "shields"):
+            warned[kinds[-1]] = True
+        if claim.predicate in (*_INVITATIONS, "shields"):
             pair = (YOU, kinds[0]) if claim.predicate in ("win", "shields") else contact_of(claim, tracker)
             for a, b in (pair, pair[::-1]) if pair else ():
                 commended[a, b] = max(commended[a, b], credence * _INVITATIONS.get(claim.predicate, 1.0))
+        harmless[kinds] |= claim.predicate == "safe"
     commended[YOU, warned] = commended[warned, YOU] = 0
+    # That something else is needed to clear a colour suggests that the player had better not touch it.
+    for kind in (
+        tracker.colors.index(claim.colors[1]) for claim in credible if claim.predicate == "destroys"
+    ):
+        warned[kind] |= not commended[YOU, kind] and not tracker.stride[kind]
     presumed = frozenset(claim for claim in credible if claim.predicate in PRESUMED and not doubting)
-    return Tips(presumed, warned, commended)
+    return Tips(presumed, warned, harmless, commended)

@@ -22,8 +22,11 @@ def presume(game: Game, claims: Iterable[Claim]) -> Game:
     you, shot = player.name, player.stype if player.cls in SHOOTERS else None
     rules: dict[tuple[str, str], Rule] = {}
     goals, endings = [], []
+    heirs = {types[c.colors[0]].name: types[c.colors[1]].name for c in claims if c.predicate == "becomes"}
 
     def add(actor: str, partner: str, effect: Effect, target: str | None = None) -> None:
+        if effect == Effect.killSprite and actor in heirs:
+            effect, target = Effect.transformTo, heirs[actor]
         rules[actor, partner] = Rule(actor, partner, effect, target, int(effect == Effect.addResource))
 
     for predicate, colors in claims:
@@ -32,6 +35,8 @@ def presume(game: Game, claims: Iterable[Claim]) -> Game:
             add(you, names[0], Effect.killSprite)
         elif predicate == "shields" and types[colors[0]].cls == Class.ResourcePack:
             add(you, names[1], Effect.killIfHasLess, names[0])
+        elif predicate == "shields":
+            add(you, names[1], Effect.killSprite)
         elif predicate == "collect":
             add(names[0], you, Effect.killSprite)
         elif predicate == "shot" and shot:

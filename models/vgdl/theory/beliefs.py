@@ -56,6 +56,14 @@ def _lines(game: Game) -> list[Line]:
     return [*game.types, *game.rules, *game.endings]
 
 
+def _implied(game: Game) -> set[Line]:
+    """The gists that a game bears out. Whatever else it does, a thing that never moves itself stays still."""
+    stills = [
+        SpriteType(t.name, Class.Immovable, t.color) for t in game.types if t.cls not in (*MOVERS, *AVATARS)
+    ]
+    return {*map(_gist, _lines(game)), *stills}
+
+
 def _particles(population: Population) -> tuple[np.ndarray, Theory]:
     return np.exp(np.asarray(population.log_weights)), jax.tree.map(
         np.asarray, population.particles.retval.theory
@@ -77,7 +85,7 @@ def summarise(learner: Learner, best: Game, samples: tuple[tuple[float, Game], .
     tracker = learner.tracker
     support: Counter[Line] = Counter()
     for weight, game in samples:
-        support.update(dict.fromkeys(map(_gist, _lines(game)), weight))  # type: ignore[arg-type]
+        support.update(dict.fromkeys(_implied(game), weight))  # type: ignore[arg-type]
     lines = [
         line for line in _lines(best) if not isinstance(line, SpriteType) or line.color in tracker.colors
     ]

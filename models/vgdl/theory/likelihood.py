@@ -35,6 +35,7 @@ class Experience:
     births_on_beat: Any
     unprompted_births: Any
     oldest: Any
+    rested: Any
     most_spawned: Any
     outcomes: Any  # rows of: the kinds present, the time, the status, and whether the row is in use
     seed: Any
@@ -67,6 +68,7 @@ def experience_of(
         tallies.births_on_beat[:capacity, :capacity].copy(),
         tallies.unprompted_births[:capacity].copy(),
         tallies.oldest[:capacity].copy(),
+        tallies.rested[:capacity].copy(),
         tallies.most_spawned[:capacity].copy(),
         outcomes,
         np.int32(seed),
@@ -129,10 +131,12 @@ def _replay(rules: Rules, cast: Cast, experience: Experience, rest: jax.Array) -
 
 
 def _contradictions(kinds: Kinds, cast: Cast, experience: Experience) -> jax.Array:
-    """Sprites that outlived their lifetime or their last child, and things held that are no resource."""
+    """Sprites that outlived their lifetime or last child, movers that never set off, and held non-resources."""
     spawns = (kinds.cls == Class.SpawnPoint) | (kinds.cls == Class.Bomber)
+    moves = (kinds.cls >= Class.Missile) & (kinds.cls <= Class.Chaser)
     return (
         ((kinds.cls == Class.Flicker) & (experience.oldest >= kinds.limit))
+        | (moves & (experience.rested > kinds.cooldown))
         | (spawns & (experience.most_spawned >= kinds.total))
         | ((cast.slot >= 0) & (kinds.cls != Class.ResourcePack))
     ).astype(jnp.float32)

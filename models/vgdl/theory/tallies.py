@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..engine.world import LOST, PLAYING, WON
-from ..syntax.game import CELL, MAX_TYPES, Action, Effect
+from ..syntax.game import CELL, MAX_TYPES, VECTORS, Action, Effect
 from .records import UNKNOWN, Record
 from .space import COOLDOWNS, REWARDS, STEPS, WIDTH, Clock, Field
 from .tracker import Tracker, Transition, mask_of
@@ -26,6 +26,7 @@ class Tallies:
         self.births_on_beat = np.zeros((K, K, WIDTH), np.float32)  # [parent, child, cooldown]
         self.unprompted_births = np.zeros(K, np.float32)  # neither a shot nor in place of another sprite
         self.oldest = np.zeros(K, np.int32)
+        self.rested = np.zeros(K, np.int32)  # the longest that one stood clear of everything, without moving
         self.most_spawned = np.zeros(K, np.int32)
         self.outcomes: dict[tuple[int, int, int], int] = {}  # (kinds present, status, time of an end): time
         # Hints, which only guide proposals and exploration.
@@ -49,6 +50,8 @@ class Tallies:
         self._count_contacts(event)
         if event.moved.any():
             self._count_moves(event)
+        if event.after.time % 20 == 0 or event.after.over:
+            self._count_rests(event, tracker)
         self._count_births(event)
         for sprite in np.flatnonzero(event.gone).tolist():
             self._count_death(event, sprite, tracker)
@@ -66,6 +69,17 @@ class Tallies:
         np.maximum(
             self.most_at_once, np.bincount(kinds, minlength=K), out=self.most_at_once, casting="unsafe"
         )
+
+    def _count_rests(self, event: Transition, tracker: Tracker) -> None:
+        """For kinds never seen to move. A stored transition shows only one moment of a long wait."""
+        x, y, (width, height) = event.before.x, event.before.y, event.before.shape
+        crowding = np.zeros((height + 4, width + 4), int)
+        for dx, dy in ((0, 0), *VECTORS):
+            np.add.at(crowding, ((y + CELL // 2) // CELL + 2 + dy, (x + CELL // 2) // CELL + 2 + dx), 1)
+        inside = (x >= CELL) & (y >= CELL) & (x <= (width - 2) * CELL) & (y <= (height - 2) * CELL)
+        clear = inside & (crowding[y // CELL + 2, x // CELL + 2] == 1) & (event.records[:, Record.NEAR] == 0)
+        np.maximum.at(self.rested, event.kinds[clear], event.records[clear, Record.IDLE])
+        self.rested[tracker.stride > 0] = 0
 
     def _count_contacts(self, event: Transition) -> None:
         kinds = event.kinds
