@@ -29,7 +29,10 @@ def _only_seen_contacts(event: Transition, seen: np.ndarray) -> bool:
         checks += seen[np.ix_(kinds[behind], kinds[front])].ravel().tolist()
     for kind, near in event.records[event.gone][:, [Record.KIND, Record.NEAR]]:
         checks += [(seen[kind] & kinds_in(near)).any()] * bool(near)
-    return bool(checks) and all(checks)
+    # A mover that stays put may have been stopped by any of its neighbours.
+    stalled = event.records[event.active[~event.moved[event.active] & (event.active != event.avatar)]]
+    hidden = [seen[kind][kinds_in(near)].all() for kind, near in stalled[:, [Record.KIND, Record.NEAR]]]
+    return bool(checks) and all(checks) and all(hidden)
 
 
 def predictions(learner: Learner, episodes: Iterable[Episode]) -> tuple[int, int]:

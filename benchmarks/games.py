@@ -16,7 +16,7 @@ import typer
 from beliefs import forecasts, plot_calibration, predictions
 
 from ppl.files import write_atomically
-from ppl.models.vgdl import Episode, Game, load_game
+from ppl.models.vgdl import Episode, Game, format_game, load_game
 from ppl.models.vgdl.baselines.random_keys import RandomKeys
 from ppl.models.vgdl.commands import configure_jax
 from ppl.models.vgdl.experiments.limits_file import read_limits
@@ -57,6 +57,7 @@ def measure(game: Game, limits: Limits, seed: int, oracle: bool, beliefs: bool) 
         for name in ("levels", "levels_won", "lives_lost", "frames", "cpu_seconds")
     }
     row |= {"attempts": result.attempts, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+    row["theory"] = format_game(result.theory)
     if beliefs and isinstance(run.mind, Learner) and result.beliefs:
         row["predictions"] = predictions(run.mind, fresh_play(game, limits, seed + 1))
         row["forecasts"] = forecasts(run.mind, result.beliefs, game)

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from ..syntax.game import MAX_RESOURCES, MAX_TYPES, Class, Effect
 from .rules import EDGE_KIND, TIMEOUT, UNLIMITED, Endings, Interactions, Kinds, Rules
-from .scalar import Column, Memory, Scalar, i32
+from .scalar import Column, Memory, Scalar, at, i32
 
 # A rule's turn is its pass, then its place in the file. A stepBack rule has a turn in two passes.
 FIRST_BLOCKING, STEERING, SECOND_BLOCKING, LAST_PASS = range(4)
@@ -48,9 +48,11 @@ def rule_of(turn: Scalar) -> Scalar:
     return turn & ((1 << PASS_SHIFT) - 1)
 
 
-def _rows(columns: tuple[jax.Array, ...], like: Column) -> jax.Array:
-    table = jnp.stack([jnp.asarray(column, jnp.int32) for column in columns], axis=1)
-    return jnp.pad(table, ((0, like.rows - len(table)), (0, 0))).ravel()
+def _copy(memory: Memory, table: tuple[Column, ...], columns: tuple[jax.Array, ...]) -> None:
+    @memory.each(len(columns[0]))
+    def _(row: Scalar) -> None:
+        for field, column in zip(table, columns, strict=True):
+            field[row] = at(column, row)
 
 
 def link(rules: Rules) -> jax.Array:
@@ -59,17 +61,15 @@ def link(rules: Rules) -> jax.Array:
     program = Program(memory, num_rules, num_endings)
 
     def build() -> None:
+        _copy(memory, program.kinds, rules.kinds)
+        _copy(memory, program.endings, rules.endings)
+        _copy(memory, program.interactions, rules.interactions)
         memory.each(MAX_TYPES)(lambda place: _index_kind(memory, program, place))
         memory.each(num_rules)(lambda rule: _index_rule(memory, program, rule))
         program.first_timeout.value = UNLIMITED
         memory.each(num_endings)(lambda ending: _index_ending(memory, program, ending))
 
-    tables = [
-        _rows(rules.kinds, program.kinds.cls),
-        _rows(rules.endings, program.endings.test),
-        _rows(rules.interactions, program.interactions.actor),
-    ]
-    return memory.run(build, jnp.concatenate(tables))
+    return memory.run(build)
 
 
 def _index_kind(memory: Memory, program: Program, place: Scalar) -> None:

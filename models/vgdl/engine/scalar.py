@@ -4,7 +4,7 @@ A game frame touches a few sprites out of hundreds, so plain loops beat whole-ar
 CPU backend compiles such loops to one native function if two things hold, and this file sees to both:
 
 - The code is marked as a single kernel (`run`). Otherwise every operation is dispatched on its own.
-- Every read is ordered before the next write (`_pin`, `_after_reads`). Otherwise XLA copies the whole
+- Every read is ordered before the next write (`pin`, `_after_reads`). Otherwise XLA copies the whole
   array to keep the old value readable.
 
 Only speed depends on these. The tests count the copies in each compiled kernel.
@@ -58,7 +58,7 @@ def _strong(values: T) -> T:
     return jax.tree.map(lambda x: x if isinstance(x, jax.Array) else jnp.asarray(x).astype(type(x)), values)
 
 
-def _pin(value: Scalar) -> Scalar:
+def pin(value: Scalar) -> Scalar:
     """Divide by a 1 that only LLVM can see. XLA never repeats a division, so it cannot delay the read."""
     return lax.div(value, lax.bitwise_and(lax.bitwise_or(value, _ONE), _ONE))
 
@@ -130,7 +130,7 @@ class Memory:
     def read(self, address: Scalar) -> Scalar:
         value = at(self._array, address)
         if self._writable:
-            value = _pin(value)
+            value = pin(value)
             self._reads.append(value)
         return value
 
@@ -146,7 +146,7 @@ class Memory:
         self.read(source)  # makes the start look variable, or XLA would redo the last write inside the slice
         start = [self._after_reads(i32(source))]
         self.write_block(
-            target, _pin(lax.dynamic_slice(self._array, start, [length], allow_negative_indices=False))
+            target, pin(lax.dynamic_slice(self._array, start, [length], allow_negative_indices=False))
         )
 
     def _after_reads(self, value: Scalar) -> Scalar:

@@ -42,9 +42,10 @@ class Inference:
     simulations: int | None = None  # estimate the likelihood from this many, in place of the closed form
     settling: float = 4  # steps with no new kind of event, after which they come ten times more rarely
     on_surprise: int = 6  # the most extra steps after an event that the best theory got wrong
+    patience: float = 5  # steps without a better fit that end a new colour's burst, if all is explained
 
 
-PAPER_INFERENCE = Inference(weighted=False, simulations=20, settling=np.inf, on_surprise=0)
+PAPER_INFERENCE = Inference(weighted=False, simulations=20, settling=np.inf, on_surprise=0, patience=np.inf)
 
 
 class Witness(Protocol):
@@ -150,12 +151,13 @@ class Learner:
         self.check_predictions()
         settled = self._quiet_steps >= settings.settling * (4 if self._puzzled else 1)
         period = settings.period * (10 if settled else 1)
+        patience = np.inf if steps or self._lost_a_life else settings.patience
         if self._lost_a_life or len(self.tracker.colors) > self._num_colors:
             steps = max(steps, settings.burst)
         elif self._frames_since_step >= period or self._surprised:
             steps = max(steps, 1)
         if steps:
-            self._infer(steps, settings.on_surprise * (5 if self._lost_a_life else self._surprised))
+            self._infer(steps, settings.on_surprise * (5 if self._lost_a_life else self._surprised), patience)
         self._lost_a_life = self._surprised = False
 
     def ponder(self) -> None:
@@ -186,8 +188,11 @@ class Learner:
                 self._quiet_steps = 0
 
     @on_cpu
-    def _infer(self, steps: int, extra: int) -> None:
-        """Take `steps`, and up to `extra` more while no particle explains everything."""
+    def _infer(self, steps: int, extra: int, patience: float = np.inf) -> None:
+        """Take `steps`, and up to `extra` more while no particle explains everything.
+
+        Once one does, stop early if the best fit has not improved for `patience` steps.
+        """
         settings, cast = self.inference, self.cast
         self.evidence, suggestions = self.witness.assertions(self) if self.witness else ([], [])
         self.testimony = testimony_of(self.evidence, self.prior)
@@ -199,12 +204,15 @@ class Learner:
                 self._key(), game_model, args, {}, settings.particles, mode="sequential"
             )
         advance = _weighted_step if settings.weighted else _paper_step
+        record, improved_at = -np.inf, 0
         for step in range(1, steps + extra + 1):
             self.population = advance(self._key(), self.population, args, guide, np.int32(settings.moves))
-            if step >= steps:
-                leader = _leader(self.population)
-                if not (leader.fit.mistaken.any() or _faults(leader.fit)):
-                    break
+            leader = _leader(self.population)
+            if leader.fit.log_likelihood > record + 1:
+                record, improved_at = leader.fit.log_likelihood, step
+            enough = step >= steps or step - improved_at >= patience
+            if enough and not (leader.fit.mistaken.any() or _faults(leader.fit)):
+                break
         self._update_best(leader, cast, lambda theory: _fit(theory, *args[1:]))
         self._frames_since_step, self._num_colors = 0, len(self.tracker.colors)
         self._quiet_steps += steps

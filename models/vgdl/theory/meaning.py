@@ -11,7 +11,7 @@ import numpy as np
 
 from ..engine import dice
 from ..engine.rules import EDGE_KIND, UNLIMITED, Endings, Interactions, Kinds, Rules
-from ..engine.scalar import on_cpu
+from ..engine.scalar import on_cpu, pin
 from ..engine.world import LOST, PLAYING, WON
 from ..syntax.game import (
     AVATARS,
@@ -120,15 +120,19 @@ def _interactions(rules: jax.Array, cls: jax.Array, cast: Cast) -> Interactions:
     )
     plain = ((effect == Effect.transformTo) & ~is_seen) | (_among(effect, RESOURCE_EFFECTS) & ~is_resource)
     effect = jnp.where(plain, Effect.killSprite, effect)
-    columns = Interactions(
-        actor,
-        np.where(at_edge, EDGE_KIND, partner),
+    target = jnp.where(effect >= Effect.transformTo, target, 0)
+    reward = jnp.where(effect >= Effect.killSprite, rules[..., Part.REWARD], 0)
+    # Packed and pinned, or XLA would redo all of the above for each column and each of its readers.
+    packed = pin(in_file_order(pin(effect | target << 8 | reward << 16)))
+    effect = packed & 255
+    return Interactions(
+        in_file_order(actor),
+        in_file_order(np.where(at_edge, EDGE_KIND, partner)),
         effect,
-        jnp.where(effect >= Effect.transformTo, target, 0),
+        packed >> 8 & 255,
         amount=(effect == Effect.addResource) * 1 - (effect == Effect.removeResource),
-        score=jnp.where(effect >= Effect.killSprite, _lookup(space.REWARDS, rules[..., Part.REWARD]), 0),
+        score=_lookup(space.REWARDS, packed >> 16),
     )
-    return Interactions(*(in_file_order(column) for column in columns))
 
 
 def in_file_order(table: Any) -> Any:

@@ -96,7 +96,7 @@ def truths(theory: Theory, testimony: Testimony) -> jax.Array:
 def log_joint(theory: Theory, testimony: Testimony) -> jax.Array:
     """Of each teacher's claims and each reliability."""
     ratios = jnp.where(truths(theory, testimony)[:, None], testimony.if_true, testimony.if_false)
-    return testimony.teacher @ ratios + np.log(RELIABILITY_PRIOR)
+    return (testimony.teacher[..., None] * ratios).sum(1) + np.log(RELIABILITY_PRIOR)
 
 
 class Told(dist.Distribution):
