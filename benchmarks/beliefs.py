@@ -30,7 +30,9 @@ def _only_seen_contacts(event: Transition, seen: np.ndarray) -> bool:
     for kind, near in event.records[event.gone][:, [Record.KIND, Record.NEAR]]:
         checks += [(seen[kind] & kinds_in(near)).any()] * bool(near)
     # A mover that stays put may have been stopped by any of its neighbours.
-    stalled = event.records[event.active[~event.moved[event.active] & (event.active != event.avatar)]]
+    stalled = event.records[
+        event.active[~(event.moved | event.gone)[event.active] & (event.active != event.avatar)]
+    ]
     hidden = [seen[kind][kinds_in(near)].all() for kind, near in stalled[:, [Record.KIND, Record.NEAR]]]
     return bool(checks) and all(checks) and all(hidden)
 

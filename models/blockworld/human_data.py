@@ -1,7 +1,5 @@
 """People's ratings: the authors' two files, or one file of counts for each stimulus."""
 
-import csv
-import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +8,7 @@ import numpy as np
 
 from ppl.errors import InputError
 from ppl.files import read_text
+from ppl.models.tables import table_rows
 
 _COUNTS = [f"n{rating}" for rating in range(1, 8)]
 _CONCEPTS = {
@@ -87,21 +86,7 @@ def _stimuli(rows: list[_Row], id_column: str, text_column: str, counts: list[np
 
 
 def _read_table(path: Path, required: Sequence[str]) -> list[_Row]:
-    text = read_text(path, max_bytes=20_000_000)
-    first_line = text.lstrip().partition("\n")[0]
-    reader = csv.reader(
-        io.StringIO(text), delimiter=max(",;\t|", key=first_line.count), skipinitialspace=True, strict=True
-    )
-    try:
-        lines = [
-            (reader.line_num, [cell.strip() for cell in cells])
-            for cells in reader
-            if any(map(str.strip, cells))
-        ]
-    except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: {error}") from None
-    if len(lines) < 2:
-        raise InputError(f"{path}: the file has no rows of data")
+    lines = table_rows(path, read_text(path, max_bytes=20_000_000))
     header = [name.lower().replace(" ", "_") for name in lines[0][1]]
     for name in required:
         if header.count(name) != 1:

@@ -16,8 +16,6 @@ from .engine.world import FIRST_ROW, FULL, LOST, PLAYING, WON, Size
 from .match import Limits, frames_of_key
 from .syntax.game import AVATARS, CELL, Action, Game
 
-FRAMES_PER_SECOND = 20  # when a game is played in real time
-
 
 class State(NamedTuple):
     """Every field has one row for each copy."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from ppl.errors import InputError
 
-from .batched import FRAMES_PER_SECOND, channels_of, footprints
+from .batched import channels_of, footprints
 from .engine.session import Session, parse_action
 from .match import Limits, frames_of_key
 from .syntax.folder import load_game
-from .syntax.game import Action, Game
+from .syntax.game import FRAMES_PER_SECOND, Action, Game
 from .views.pictures import draw_board
 
 try:

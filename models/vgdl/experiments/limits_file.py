@@ -1,13 +1,12 @@
 """Each game's limits, from a table with a `game` column and any of the fields of `Limits`."""
 
-import csv
-import io
 import re
 from dataclasses import fields
 from pathlib import Path
 
 from ppl.errors import InputError
 from ppl.files import read_text
+from ppl.models.tables import table_rows
 
 from ..match import Limits
 
@@ -16,7 +15,8 @@ COLUMNS = ("game", *(field.name for field in fields(Limits)))
 
 def read_limits(path: Path) -> dict[str, dict[str, int]]:
     """By game, in lower case. An empty cell leaves that limit at its default."""
-    (number, header), *rows = _rows(path)
+    text = re.sub(r"(?m)^#.*", "", read_text(path, max_bytes=1_000_000))
+    (number, header), *rows = table_rows(path, text)
     header = [re.sub(r"[ -]", "_", name.lower()) for name in header]
     named = [name for name in header if name]
     if "game" not in named or not 1 < len(named) == len({*named} & {*COLUMNS}):
@@ -34,19 +34,6 @@ def read_limits(path: Path) -> dict[str, dict[str, int]]:
             raise InputError(f"{path}:{number}: {error}") from None
         table[game] = limits
     return table
-
-
-def _rows(path: Path) -> list[tuple[int, list[str]]]:
-    text = re.sub(r"(?m)^#.*", "", read_text(path, max_bytes=1_000_000))
-    separator = max(",;\t|", key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    try:
-        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
-    except csv.Error as error:
-        raise InputError(f"{path}:{reader.line_num}: {error}") from None
-    if len(rows) < 2:
-        raise InputError(f"{path}: the file needs a header, and a row for each game")
-    return rows
 
 
 def _read_row(header: list[str], cells: list[str]) -> tuple[str, dict[str, int]]:

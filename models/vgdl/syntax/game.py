@@ -5,6 +5,7 @@ from enum import IntEnum
 from functools import cached_property
 
 CELL = 100  # positions are integers, in hundredths of a cell
+FRAMES_PER_SECOND = 20  # when a game is played in real time
 EDGE = "EOS"  # the partner in a rule about leaving the board
 NOOP_FRAMES = 2  # pressing no key takes this long, at most
 

@@ -5,13 +5,12 @@ from typing import Any
 
 from ppl.errors import InputError
 
-from ..batched import FRAMES_PER_SECOND
 from ..engine.session import parse_action
 from ..language.reading import check_length
 from ..match import Limits, Match, Progress
 from ..run import Advice, Run
 from ..syntax.folder import load_game
-from ..syntax.game import Game
+from ..syntax.game import FRAMES_PER_SECOND, Game
 from .display import beliefs_by_color, board_of, labels_of
 from .recording import Recording
 from .stage import Keyboard, Stage

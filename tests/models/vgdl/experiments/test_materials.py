@@ -33,7 +33,7 @@ def test_limits_read_the_same_however_they_were_saved(tmp_path, text):
         ("game,lives\nden,0", ":2: lives must be from 1"),
         ("game,lives\nden,1,300", ":2: this row has 3 cells"),
         ("game,lives\nden,1\nDEN,2", ":3: den appears twice"),
-        ("game,lives\n", "a row for each game"),
+        ("game,lives\n", "no rows of data"),
     ],
 )
 def test_bad_limits_name_their_line(tmp_path, text, cause):
