@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ppl.models.figures import save_figure
 from ppl.models.vgdl import Beliefs, Episode, Game
-from ppl.models.vgdl.syntax.game import EDGE, REMOVING_EFFECTS, Effect
+from ppl.models.vgdl.syntax.game import EDGE, FLIERS, REMOVING_EFFECTS, Effect
 from ppl.models.vgdl.theory import likelihood, memory
 from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.records import Record
@@ -65,6 +65,8 @@ def _facts(game: Game) -> Iterator[tuple[str, str, str]]:
         actor, partner = game[rule.actor].color, game[rule.partner].color
         if rule.effect in REMOVING_EFFECTS:
             yield "removes", actor, partner
+        elif rule.effect == Effect.reverseDirection and game[rule.actor].cls not in FLIERS:
+            yield "stepBack", min(actor, partner), max(actor, partner)
         elif rule.effect in (Effect.stepBack, Effect.bounceForward):
             yield rule.effect.name, min(actor, partner), max(actor, partner)
 

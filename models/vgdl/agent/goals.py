@@ -42,7 +42,7 @@ class Agenda:
         self.knowledge, self.board, self.roles = knowledge, board, knowledge.roles
         roles = self.roles
         self.present = (board.counts > 0) & ~roles.is_player & ~roles.is_shot
-        self.crowd = board.counts > CROWD
+        self.crowd = board.counts > min(CROWD, board.width + board.height)  # small rooms have few walls
         self.deadly = roles.deadly(board.held)
         self.knows_win = roles.wins_by_waiting or roles.must_go.any()
         self.restless = restless
@@ -57,6 +57,7 @@ class Agenda:
             yield from self.winning()
             yield from self.shots()
             yield from self.advised()
+            yield from self.interceptions()
             finite = np.array([sprite.total is not None for sprite in self.knowledge.game.types])
             more_to_come = (roles.offspring(roles.must_go) & finite & present).any()
             if (roles.wins_by_waiting or more_to_come) and not self.restless:
@@ -72,6 +73,7 @@ class Agenda:
             yield from self.guesses(rewarded=True)
             yield from self.shots()
             yield from self.advised()
+            yield from self.interceptions()
             stages = [self.touches, self.pushes]
         warned = self.knowledge.warned
         for stage in stages:
@@ -150,6 +152,17 @@ class Agenda:
         pairs = (strength > 0) & (roles.pushable & self.present)[:, None] & ~roles.moves
         if pairs.any():
             yield self.push(pairs, "advice")
+
+    def interceptions(self) -> Iterator[Goal]:
+        """Running into a mover that destroys what must be kept. With a weapon, that waits for a setback or two."""
+        knowledge, roles = self.knowledge, self.roles
+        threats = roles.removes[roles.protected].any(0) & ~roles.protected & ~knowledge.warned
+        if roles.shot is not None:
+            threats &= knowledge.braved & ~roles.removes[:, roles.shot]
+        yield from (
+            self.touch(kind)
+            for kind in _kinds(threats & roles.lively & self.present & knowledge.untested[roles.avatar])
+        )
 
     def push(self, pairs: np.ndarray, why: str = "explore") -> Goal:
         text = f"{why}: push {self.names(pairs.any(1))} into {self.names(pairs.any(0))}"

@@ -29,14 +29,18 @@ def available_keys(knowledge: Knowledge) -> list[Action]:
 class Planner:
     def __init__(self, rng: np.random.Generator, frames_per_key: int) -> None:
         self._rng, self._frames_per_key = rng, frames_per_key
+        self._remaining = np.zeros(0, int)  # the cells of the still sprites that it was last trying to clear
         self.begin(0)
 
     def begin(self, timeouts: int) -> None:
         """Start an episode, after `timeouts` earlier ones on this level ran out of time."""
         self.goal = IDLE
         self._timeouts = timeouts
+        # The nearest first may have led to a dead end, so start with what was left over then.
+        self._leftovers = self._remaining if timeouts else self._remaining[:0]
         self._tactician = Tactician(self._rng)
         self._route: list[Waypoint] = []
+        self._advanced_at = 0
         self._basis: Hashable = None
         self._expected: tuple[int, int] | None = None
         self._failures: set[Hashable] = set()
@@ -50,6 +54,10 @@ class Planner:
         if basis != self._basis or self._expected not in (None, board.position):
             self._route = []
         self._basis, self._expected = basis, None
+        if not self._route or outlook.calm:
+            self._advanced_at = board.time
+        elif board.time - self._advanced_at > MAX_WAIT:  # movers bar the way, so let other goals have a turn
+            self._route = []
         self.goal, way = self._pick_goal(outlook)
         self._note_effort(board)
         if outlook.calm and isinstance(way, Waypoint):
@@ -58,7 +66,7 @@ class Planner:
             simulate = Simulator(board, *outlook.objective(self.goal, way), self._frames_per_key)
             key = self._tactician.choose(simulate, available_keys(knowledge), outlook.threatened)
         if self._route and (board.position, key) == (self._route[0].stand, self._route[0].key):
-            self._expected = self._route.pop(0).arrive
+            self._expected, self._advanced_at = self._route.pop(0).arrive, board.time
         return key
 
     def _note_effort(self, board: Board) -> None:
@@ -88,7 +96,10 @@ class Planner:
                 if not reckless:
                     self._last_safe_way = board.time
                 self._freed_at = board.time if goal.frees else self._freed_at
-                return goal, targets
+                if goal.clear:
+                    self._remaining = board.cell[targets[outlook.stills[board.kind[targets]]]]
+                urgent = np.isin(board.cell[targets], self._leftovers) & outlook.stills[board.kind[targets]]
+                return goal, targets[urgent] if urgent.any() else targets
             if goal.frees and self._ally_at_work(outlook):
                 break
             if (

@@ -11,7 +11,19 @@ from scipy.special import softmax
 
 from ppl.inference import Population
 
-from ..syntax.game import AVATARS, EDGE, MOVERS, SPAWNERS, Class, Effect, Ending, Game, Rule, SpriteType
+from ..syntax.game import (
+    AVATARS,
+    EDGE,
+    FLIERS,
+    MOVERS,
+    SPAWNERS,
+    Class,
+    Effect,
+    Ending,
+    Game,
+    Rule,
+    SpriteType,
+)
 from .english import describe
 from .learner import Learner
 from .meaning import game_of_theory
@@ -40,10 +52,12 @@ class Beliefs:
     ]  # weighted particles, with no rules for pairs that never came close
 
 
-def _gist(line: Line) -> Line:
+def _gist(line: Line, game: Game) -> Line:
     if isinstance(line, Ending):
         return replace(line, types=tuple(sorted(line.types)))
     if isinstance(line, Rule):
+        if line.effect == Effect.reverseDirection and game[line.actor].cls not in FLIERS:
+            line = replace(line, effect=Effect.stepBack)  # it has no course to reverse
         mutual = line.effect in (Effect.stepBack, Effect.bounceForward) and line.partner != EDGE
         actor, partner = sorted((line.actor, line.partner)) if mutual else (line.actor, line.partner)
         return Rule(actor, partner, line.effect, line.target)
@@ -61,7 +75,7 @@ def _implied(game: Game) -> set[Line]:
     stills = [
         SpriteType(t.name, Class.Immovable, t.color) for t in game.types if t.cls not in (*MOVERS, *AVATARS)
     ]
-    return {*map(_gist, _lines(game)), *stills}
+    return {*(_gist(line, game) for line in _lines(game)), *stills}
 
 
 def _particles(population: Population) -> tuple[np.ndarray, Theory]:
@@ -104,7 +118,7 @@ def summarise(learner: Learner, best: Game, samples: tuple[tuple[float, Game], .
     ]
     return Beliefs(
         best,
-        tuple(Belief(describe(line, best), min(support[_gist(line)], 1.0), line) for line in lines),
+        tuple(Belief(describe(line, best), min(support[_gist(line, best)], 1.0), line) for line in lines),
         tuple(name for name in untested if name not in ruled),
         samples,
     )

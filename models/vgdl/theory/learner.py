@@ -183,7 +183,7 @@ class Learner:
             mistakes = np.asarray(fit.mistaken)
             self._surprised |= _faults(fit) > self._known_faults
         for clip, kinds in zip(clips, mistakes.tolist(), strict=False):
-            if self.store.offer(clip, ("mistake", kinds) if kinds else None):
+            if self.store.offer(clip, kinds):
                 self._surprised |= bool(kinds)
                 self._quiet_steps = 0
 
@@ -228,6 +228,7 @@ class Learner:
             self.best = theories[scores.argmax()]
         assert self.best is not None
         standing = fit(self.best)
+        self.store.review(np.asarray(standing.mistaken).tolist())
         self._known_faults = _faults(standing)
         self._puzzled = bool(self._known_faults or np.asarray(standing.mistaken).any())
         game = game_of_theory(self.best, cast, self.tracker.colors)

@@ -1,7 +1,7 @@
 """A bounded store of transitions, chosen to cover every kind of event, and its form as arrays."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -16,7 +16,8 @@ from .tracker import Transition, gap, mask_of
 
 MAX_CLIPS = 256
 MAX_RECORDS = 16_384  # over all clips; this and MAX_CLIPS bound the cost of scoring a theory
-SURPRISES = 3  # clips kept for each kind of misprediction; one is enough for each kind of event
+# Clips kept for each kind of misprediction: those still unexplained, and in all. One is enough for a kind of event.
+OPEN_SURPRISES, SURPRISES = 3, 12
 FEW = 4  # a colour with no more sprites than this is stored whole
 
 
@@ -82,7 +83,8 @@ def _relevant(event: Transition) -> np.ndarray:
 def _features(event: Transition, tallies: Tallies) -> set[Hashable]:
     """The kinds of event in a transition."""
     kinds, holds = event.kinds, tuple(np.minimum(event.held[0], 1))
-    features: set[Hashable] = {("present", kind) for kind in np.unique(kinds).tolist()}
+    present, steered = np.unique(kinds).tolist(), kinds[event.avatar : event.avatar + 1].tolist()
+    features: set[Any] = {("present", kind) for kind in present}
     rows, columns = np.nonzero(event.overlapping)
     pairs = zip(kinds[event.active[rows]].tolist(), kinds[columns].tolist(), strict=True)
     features.update(("overlap", *sorted(pair), holds if 0 in pair else ()) for pair in pairs)
@@ -98,6 +100,9 @@ def _features(event: Transition, tallies: Tallies) -> set[Hashable]:
         elif sprite != event.avatar and tallies.own_moves[kind]:
             due = (record[Record.IDLE] + 1) % tallies.shortest_wait[kind] == 0
             features.add(("stall", kind, near, event.by_edge[sprite]) if due else ("wait", kind))
+    # A Chaser wanders while its target is absent, so each direction is wanted in the company of each colour.
+    moves = [feature for feature in features if feature[0] == "move" and feature[1] not in steered]
+    features.update((*move, other) for move in moves for other in present)
     if event.action == Action.SHOOT:
         features.add(("shoot", event.shots.any(), mask_of(kinds[event.active])))
     elif event.avatar != UNKNOWN and event.action != Action.NOOP:
@@ -135,14 +140,23 @@ class ClipStore:
     def __init__(self) -> None:
         self.clips: list[Clip] = []
         self._examples: Counter[Hashable] = Counter()
+        self._unexplained: Counter[int] = Counter()
 
-    def offer(self, clip: Clip, mistake: Hashable | None = None) -> bool:
-        """Keep a clip if it shows something rare, or something that the best theory got wrong in a rare way."""
+    def review(self, mistakes: Iterable[int]) -> None:
+        """Note what a new best theory gets wrong in each clip. One that fits them all must face new ones."""
+        self._unexplained = Counter(mistakes)
+
+    def offer(self, clip: Clip, mistake: int = 0) -> bool:
+        """Keep a clip if it shows something rare, or something that the best theory got wrong in a rare way.
+
+        `mistake` has a bit for each kind that was mispredicted.
+        """
         wanted = any(not self._examples[feature] for feature in clip.features)
-        if mistake is not None:
-            clip.features.add(mistake)
-            wanted |= self._examples[mistake] < SURPRISES
+        if mistake:
+            clip.features.add(feature := ("mistake", mistake))
+            wanted |= self._unexplained[mistake] < OPEN_SURPRISES and self._examples[feature] < SURPRISES
         if wanted:
+            self._unexplained[mistake] += 1
             self.clips.append(clip)
             self._examples.update(clip.features)
         while not fits(self.clips):

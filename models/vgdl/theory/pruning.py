@@ -36,6 +36,7 @@ class Draft:
         rules.reshape(-1, len(Part))[numbers[~np.asarray(fit(self.theory).fired)]] = 0
         self.score = self._log_joint()
         self._simplify_rules()
+        self._shorten_pushes()
         self._simplify_colors()
         self._attempt(self.theory.clock, slice(None))
         self._orient_rules()
@@ -68,6 +69,19 @@ class Draft:
                 rules, index, (Effect.stepBack, 0, 0)
             ):
                 self._attempt(rules, index, (effect, 0, 0))
+
+    def _shorten_pushes(self) -> None:
+        """What is pushed to its death in one frame looks the same as what dies at a touch, which takes one rule."""
+        rules = self.theory.rules
+        effects = rules[..., Part.EFFECT]
+        for push in map(tuple, np.argwhere(effects == Effect.bounceForward)):
+            for victim, pusher in (push[:2], push[1::-1]) if push[1] < len(rules) else ():
+                for death in map(tuple, np.argwhere(effects[victim] >= Effect.killSprite)):
+                    shorter = rules.copy()
+                    shorter[push] = shorter[victim][death] = 0
+                    shorter[victim, pusher, 0] = rules[victim][death]
+                    if effects[push] == Effect.bounceForward:
+                        self._attempt(rules, slice(None), shorter)
 
     def _simplify_colors(self) -> None:
         for field in (Field.WIN, Field.LOSS):  # a needless group cannot be taken apart one colour at a time
