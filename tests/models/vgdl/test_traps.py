@@ -1,0 +1,72 @@
+"""Small games, each built around one way for a learner to fool itself or get stuck."""
+
+import numpy as np
+
+from ppl.models.vgdl import learn
+from ppl.models.vgdl.syntax.game import Effect
+from ppl.models.vgdl.theory.memory import OPEN_SURPRISES, SURPRISES, Clip, ClipStore
+from tests.models.vgdl.support import small_game
+
+BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
+
+
+def room(*rows):
+    edge = "w" * (len(rows[0]) + 2)
+    return "/".join([edge, *(f"w{row}w" for row in rows), edge])
+
+
+def test_no_box_is_wasted_on_the_few_walls_of_a_small_room():
+    game = small_game(
+        f"{BASICS}; box > Passive color=ORANGE; hole > Immovable color=BLACK",
+        "box avatar > bounceForward; box wall > stepBack; box box > stepBack; avatar wall > stepBack;"
+        "box hole > killSprite scoreChange=1",
+        room("........", ".a.b..h.", "........", "...b....", "........"),
+        endings="SpriteCounter stype=box win=True",
+    )
+    assert learn(game, lives=1, max_frames=300).levels_won == 1
+
+
+def test_a_gem_by_a_wall_is_collected_and_not_crushed():
+    game = small_game(
+        f"{BASICS}; gem > Immovable color=GOLD",
+        "avatar wall > stepBack; gem avatar > killSprite scoreChange=1",
+        room("a..g"),
+        endings="SpriteCounter stype=gem win=True",
+    )
+    for seed in range(4):
+        assert Effect.bounceForward not in [rule.effect for rule in learn(game, seed=seed).theory.rules]
+
+
+def test_what_eats_the_protected_is_run_into():
+    game = small_game(
+        f"{BASICS}; mouse > Chaser stype=cake cooldown=12 color=BLACK; cake > Immovable color=PINK",
+        "avatar wall > stepBack; cake mouse > killSprite; mouse avatar > killSprite",
+        room("m............", ".............", "......a....c."),
+        endings="SpriteCounter stype=cake win=False; SpriteCounter stype=mouse win=True",
+    )
+    assert learn(game, lives=2, max_frames=300).levels_won == 1
+
+
+def test_a_dead_end_is_left_for_last_after_a_timeout():
+    game = small_game(
+        f"{BASICS}; gun > SpawnPoint stype=ball cooldown=20 color=BLACK; coin > Immovable color=GOLD;"
+        "ball > Missile orientation=LEFT speed=0.25 color=RED",
+        "avatar wall > stepBack; avatar gun > stepBack; ball wall > killSprite; avatar ball > killSprite;"
+        "coin avatar > killSprite",
+        room("a..........", "wwww.wwwwww", "...c......g", "c.w.....c.."),
+        endings="SpriteCounter stype=avatar win=False; SpriteCounter stype=coin win=True",
+    )
+    assert learn(game, oracle=True, lives=3, max_frames=200).levels_won == 1
+
+
+def test_mispredictions_are_kept_again_once_the_old_ones_are_explained():
+    store = ClipStore()
+
+    def kept():
+        return sum(store.offer(Clip([], np.zeros((1, 1)), set()), mistake=4) for _ in range(20))
+
+    assert (kept(), kept()) == (OPEN_SURPRISES, 0)
+    for _ in range(SURPRISES):
+        store.review([0] * len(store.clips))
+        kept()
+    assert len(store.clips) == SURPRISES
