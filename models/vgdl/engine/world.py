@@ -115,10 +115,14 @@ class World:
         self.kind.of(array)[EDGE_ROW] = EDGE_KIND
         self.rows_used.of(array)[0] = FIRST_ROW
         self.counts_changed.of(array)[0] = 1
-        return array[self.time.start : self.pos.start + FIRST_ROW * self.pos.stride]
+        return array[: self.pos.start + FIRST_ROW * self.pos.stride]
 
     def reset(self, width: Scalar, height: Scalar, time: Scalar, seed: Scalar) -> None:
-        self.memory.write_block(self.time.start, self._blank())
+        # In parts, since a constant of over 10 kB inside a kernel crashes XLA's compiler.
+        blank = self._blank()
+        self.memory.write_block(self.time.start, blank[self.time.start : self.cell.start])
+        self.memory.write_block(self.cell.start, jnp.zeros(self.cell.rows, np.int32))
+        self.memory.write_block(self.pos.start, blank[self.pos.start :])
         self.width.value, self.height.value, self.time.value, self.seed.value = width, height, time, seed
 
     def load(self, count: Scalar, placed: Callable[[Scalar], Placed]) -> None:

@@ -119,6 +119,19 @@ def test_new_rules_compile_nothing():
     assert kernels.advance.__wrapped__._cache_size() == compiled
 
 
+@pytest.mark.parametrize("side", [64, 128])
+def test_the_larger_boards_compile_and_play(side):
+    rows = ["." * side] * (side - 1) + ["." * (side - 3) + "a.g"]
+    game = small_game(
+        "avatar > MovingAvatar; gem > Immovable",
+        "gem avatar > killSprite",
+        "/".join(rows),
+        endings="SpriteCounter stype=gem win=True",
+    )
+    last = replay(game, 0, ["right"] * 2)[-1]
+    assert last["won"] and last["sprites"]["avatar"] == [[side - 1, side - 1]]
+
+
 def test_the_batched_step_never_copies_its_memory_inside_a_loop():
     game = load_game("orchard")
     size, program = kernels.level_size(game, 0), kernels.compile_game(game)
