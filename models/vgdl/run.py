@@ -65,12 +65,12 @@ class Run(Match):
         planning = planner(np.random.default_rng([self._seed, 2]), limits.frames_per_key)
         super().__init__(game, Agent(self.mind, planning, self._counsel), limits, seed)
 
-    def beliefs(self) -> Beliefs | None:
-        """Asking does not change how the run goes on."""
+    def beliefs(self, final: bool = False) -> Beliefs | None:
+        """Unless they are `final`, asking does not change how the run goes on."""
         learner = self.mind
         if not isinstance(learner, Learner) or learner.best is None or not learner.is_current:
             return None
-        beliefs = beliefs_of(learner)
+        beliefs = beliefs_of(learner, final)
         if self._counsel:
             beliefs = with_hearsay(beliefs, trust_in(self._counsel, learner).hearsay, learner, self._seed)
         return replace(beliefs, game=with_levels(beliefs.game, self.first_frames.values()))
@@ -81,7 +81,7 @@ class Run(Match):
         if isinstance(learner, Learner) and learner.tracker.colors:
             learner.think(learner.inference.burst)
             teachers = teachers_of(self._counsel, learner) if self._counsel else ()
-        beliefs = self.beliefs()
+        beliefs = self.beliefs(final=True)
         if source := self.game if isinstance(learner, Oracle) else beliefs:
             theory = beliefs.game if beliefs else self.game
             message = write_advice(source, seed=self._seed, model=self._advice.lm)
@@ -135,7 +135,7 @@ def infer(episodes: Iterable[Episode], *, seed: int = 0, preset: str = "default"
     if name is None:
         raise InputError("there are no episodes to learn from")
     learner.think(learner.inference.burst)
-    beliefs = beliefs_of(learner)
+    beliefs = beliefs_of(learner, final=True)
     return replace(
         beliefs, game=with_levels(beliefs.game, map(first_frames.__getitem__, sorted(first_frames)))
     )

@@ -21,7 +21,8 @@ from .meaning import Cast, game_of_theory
 from .model import game_model
 from .proposals import hastings_move, uncorrected_move
 from .pruning import Draft
-from .space import Prior, Theory, paper_prior
+from .refreshing import refreshed
+from .space import Part, Prior, Theory, paper_prior
 from .tallies import Tallies
 from .testimony import Assertion, Testimony, Told, testimony_of
 from .tracker import Tracker
@@ -234,6 +235,20 @@ class Learner:
         game = game_of_theory(self.best, cast, self.tracker.colors)
         if game != self._game:
             self._game = game
+
+    @on_cpu
+    def refresh(self, theories: list[Theory]) -> list[Theory]:
+        """Particles with fresh rules for the pairs that were never seen to touch, or to affect each other."""
+        if self.best is None or not self.inference.weighted:
+            return theories
+        cast, known = self.cast, self.best.rules[..., Part.EFFECT].any(-1)
+        known[:, :-1] |= known[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
+        pairs = np.argwhere(cast.met & ~known)
+        args = jax.device_put((cast, self._experience(self.store.clips), self.testimony))
+        return [
+            refreshed(theory, pairs, self.prior, lambda t: float(_fit(t, *args).log_likelihood), self._rng)
+            for theory in theories
+        ]
 
     def speaker_correction(self, theories: Sequence[Theory]) -> np.ndarray:
         """Log importance weights, from the likelihood of the assertions to that of the witness's speaker."""

@@ -5,9 +5,12 @@ from jax.tree_util import Partial as Bound
 
 from ppl.inference import check, importance, rejection
 from ppl.models.vgdl import kernel_task
+from ppl.models.vgdl.syntax.game import Effect
 from ppl.models.vgdl.theory import learner
 from ppl.models.vgdl.theory.model import game_model
 from ppl.models.vgdl.theory.proposals import hastings_move, uncorrected_move
+from ppl.models.vgdl.theory.refreshing import refreshed
+from ppl.models.vgdl.theory.space import Theory, paper_prior
 
 KEY = jax.random.key(0)
 
@@ -45,3 +48,20 @@ def test_the_checker_passes_our_move_and_fails_the_uncorrected_one(problem):
     report = check(KEY, game_model, args, (), Bound(hastings_move, guide), **settings)
     assert report, report
     assert not check(KEY, game_model, args, (), Bound(uncorrected_move, guide), **settings)
+
+
+def test_refreshing_takes_identical_particles_to_the_posterior():
+    prior, rng = paper_prior(16), np.random.default_rng(0)
+    start = Theory(None, np.zeros((2, 3, 2, 3), np.int32), None)
+    start.rules[0, 1, 0, 0] = Effect.killSprite
+
+    def log_likelihood(theory):  # any first rule for the pair (1, 0) is three times as likely as none
+        return np.log(3) * (theory.rules[1, 0, 0, 0] > 0)
+
+    def settled(theory):
+        for _ in range(3):
+            theory = refreshed(theory, np.array([[0, 1], [1, 0]]), prior, log_likelihood, rng)
+        return theory.rules[..., 0, 0] > 0
+
+    shares = np.mean([settled(start) for _ in range(600)], 0)
+    assert shares == pytest.approx(np.array([[0, 0.25, 0], [0.5, 0, 0]]), abs=0.07)
