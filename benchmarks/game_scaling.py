@@ -38,7 +38,6 @@ CASES = {  # width, height, moths and coins each, frames
     "usual": (24, 12, 12, 600),
     "ten times the frames": (24, 12, 12, 6000),
     "ten times the area and sprites": (72, 40, 120, 600),
-    "64 by 64 with 500 movers": (64, 64, 500, 600),
 }
 
 

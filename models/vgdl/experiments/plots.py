@@ -130,6 +130,7 @@ def _gains(results: Results) -> Figure:
     reference, *others = results.conditions
     height = len(results.games) * (0.12 * len(others) + 0.15)
     figure, panels = _panels(["difference in nAUC", "difference in lives lost"], width=4.5, height=height)
+    panels[0].locator_params("x", nbins=5)
     for row, game in enumerate(results.games):
         for place, condition in enumerate(others):
             if effect := results.effect(condition, reference, game):
