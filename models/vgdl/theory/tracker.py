@@ -183,6 +183,9 @@ class Tracker:
             records[heirs, Record.MOVE] = direction[heirs]
             on_top = records[:, Record.NEXT] == child[Record.POS]
             on_top[heirs] = True
+            if not on_top.any():  # a Bomber that was turned back leaves its child where it had been going
+                kinds, ahead = records[:, Record.KIND], direction == records[:, Record.HEADING]
+                on_top = ahead & (distance > 0) & (distance <= self.stride[kinds]) & ~self.controlled[kinds]
             records[on_top, Record.CHILD] = child[Record.KIND]
         return shots
 
