@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 
 from ppl.models.figures import save_figure
 from ppl.models.vgdl import Beliefs, Episode, Game
-from ppl.models.vgdl.syntax.game import EDGE, FLIERS, REMOVING_EFFECTS, Effect
+from ppl.models.vgdl.syntax.game import EDGE, REMOVING_EFFECTS, Effect
 from ppl.models.vgdl.theory import likelihood, memory
+from ppl.models.vgdl.theory.beliefs import gist
 from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.records import Record
 from ppl.models.vgdl.theory.space import Part
@@ -61,12 +62,10 @@ def predictions(learner: Learner, episodes: Iterable[Episode]) -> tuple[int, int
 
 
 def _facts(game: Game) -> Iterator[tuple[str, str, str]]:
-    for rule in (rule for rule in game.rules if rule.partner != EDGE):
+    for rule in (gist(rule, game) for rule in game.rules if rule.partner != EDGE):
         actor, partner = game[rule.actor].color, game[rule.partner].color
         if rule.effect in REMOVING_EFFECTS:
             yield "removes", actor, partner
-        elif rule.effect == Effect.reverseDirection and game[rule.actor].cls not in FLIERS:
-            yield "stepBack", min(actor, partner), max(actor, partner)
         elif rule.effect in (Effect.stepBack, Effect.bounceForward):
             yield rule.effect.name, min(actor, partner), max(actor, partner)
 

@@ -96,10 +96,11 @@ class Planner:
                 if not reckless:
                     self._last_safe_way = board.time
                 self._freed_at = board.time if goal.frees else self._freed_at
+                stills = targets[outlook.stills[board.kind[targets]]]
                 if goal.clear:
-                    self._remaining = board.cell[targets[outlook.stills[board.kind[targets]]]]
-                urgent = np.isin(board.cell[targets], self._leftovers) & outlook.stills[board.kind[targets]]
-                return goal, targets[urgent] if urgent.any() else targets
+                    self._remaining = board.cell[stills]
+                urgent = stills[np.isin(board.cell[stills], self._leftovers)]
+                return goal, urgent if len(urgent) else targets
             if goal.frees and self._ally_at_work(outlook):
                 break
             if (

@@ -52,7 +52,7 @@ class Beliefs:
     ]  # weighted particles, with no rules for pairs that never came close
 
 
-def _gist(line: Line, game: Game) -> Line:
+def gist(line: Line, game: Game) -> Line:
     if isinstance(line, Ending):
         return replace(line, types=tuple(sorted(line.types)))
     if isinstance(line, Rule):
@@ -75,7 +75,7 @@ def _implied(game: Game) -> set[Line]:
     stills = [
         SpriteType(t.name, Class.Immovable, t.color) for t in game.types if t.cls not in (*MOVERS, *AVATARS)
     ]
-    return {*(_gist(line, game) for line in _lines(game)), *stills}
+    return {*(gist(line, game) for line in _lines(game)), *stills}
 
 
 def _particles(population: Population) -> tuple[np.ndarray, Theory]:
@@ -120,7 +120,7 @@ def summarise(learner: Learner, best: Game, samples: tuple[tuple[float, Game], .
     ]
     return Beliefs(
         best,
-        tuple(Belief(describe(line, best), min(support[_gist(line, best)], 1.0), line) for line in lines),
+        tuple(Belief(describe(line, best), min(support[gist(line, best)], 1.0), line) for line in lines),
         tuple(name for name in untested if name not in ruled),
         samples,
     )
