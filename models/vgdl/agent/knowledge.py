@@ -10,7 +10,7 @@ from ..theory.beliefs import doubts_of
 from ..theory.learner import Learner
 from ..theory.tracker import Tracker
 from .roles import Roles, roles_of
-from .tips import Tips
+from .tips import SETBACKS_TO_DEFY, Tips
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,7 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
     )
     avoided = np.zeros_like(tests, bool)
     avoided[roles.avatar] = avoided[:, roles.avatar] = roles.lethal
+    warned = tips.warned[kinds] & ~(roles.lively & (setbacks >= SETBACKS_TO_DEFY))
     doubts = doubts_of(learner)
     return Knowledge(
         game,
@@ -96,10 +97,10 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
         untested_bare=bare & roles.has[Effect.removeResource, :, roles.avatar] & ~roles.lethal,
         unshoved=~np.append(tallies.shoved[:known], True)[kinds] & roles.blocks[roles.avatar],
         win_odds=np.append(doubts.win_odds, 0)[kinds],
-        warned=tips.warned[kinds],
+        warned=warned,
         commended=tips.commended[pairs],
         may_shoot=roles.shot is None and not tracker.fair_shots,
         braved=roles.lively
-        & ~tips.warned[kinds]
+        & ~warned
         & ((setbacks > roles.removes.any(0)) | roles.protected | tips.harmless[kinds]),
     )

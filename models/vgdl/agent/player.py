@@ -11,7 +11,7 @@ from ..theory.tracker import Tracker
 from .board import Board
 from .goals import IDLE, PATIENCE, Goal
 from .knowledge import Knowledge, certainty, knowledge_of
-from .tips import tips_from
+from .tips import SETBACKS_TO_DOUBT, tips_from
 
 
 class Planning(Protocol):
@@ -51,7 +51,7 @@ class Agent:
     def begin(self, observation: Observation) -> None:
         self.mind.begin(observation)
         self.planner.begin(self._timeouts)
-        self._doubting |= self._timeouts > 0
+        self._doubting |= self._timeouts > 0 or self._setbacks >= SETBACKS_TO_DOUBT
 
     def observe(self, action: Action, observation: Observation) -> None:
         self.mind.observe(action, observation)

@@ -12,6 +12,9 @@ from ..syntax.game import Game
 from ..theory.tracker import Tracker
 
 CREDIBLE = 0.35
+# Lives lost on one level with the avatar unhurt, before claims are no longer presumed, and before a warning
+# about a mover is put to the test, which costs another life if it is true.
+SETBACKS_TO_DOUBT, SETBACKS_TO_DEFY = 2, 3
 # Plans count on these. Other claims only say which experiments come first, which risks less if they are wrong.
 PRESUMED = ("kills", "shields", "shot", "destroys", "becomes", "win", "protect", "survive")
 _INVITATIONS = {"win": 0.8, "safe": 0.5} | dict.fromkeys(

@@ -37,14 +37,22 @@ def test_a_gem_by_a_wall_is_collected_and_not_crushed():
         assert Effect.bounceForward not in [rule.effect for rule in learn(game, seed=seed).theory.rules]
 
 
-def test_what_eats_the_protected_is_run_into():
-    game = small_game(
+def mouse_and_cake():
+    return small_game(
         f"{BASICS}; mouse > Chaser stype=cake cooldown=12 color=BLACK; cake > Immovable color=PINK",
         "avatar wall > stepBack; cake mouse > killSprite; mouse avatar > killSprite",
         room("m............", ".............", "......a....c."),
         endings="SpriteCounter stype=cake win=False; SpriteCounter stype=mouse win=True",
     )
-    assert learn(game, lives=2, max_frames=300).levels_won == 1
+
+
+def test_what_eats_the_protected_is_run_into():
+    assert learn(mouse_and_cake(), lives=2, max_frames=300).levels_won == 1
+
+
+def test_a_false_warning_is_defied_once_heeding_it_keeps_losing():
+    result = learn(mouse_and_cake(), lives=5, max_frames=300, advice=["The black square kills you."])
+    assert (result.levels_won, result.lives_lost) == (1, 3)
 
 
 def test_a_dead_end_is_left_for_last_after_a_timeout():
