@@ -24,6 +24,8 @@ def configure_jax(cache: bool = True) -> None:
     """Settings for a process that only plays games. The library never makes them by itself."""
     import jax
 
+    # The kernels are too small to share out, so XLA's other threads would only spin, looking for work.
+    os.environ.setdefault("PJRT_NPROC", "1")
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # every call is short, and waited for
     if cache and "JAX_COMPILATION_CACHE_DIR" not in os.environ:

@@ -105,6 +105,7 @@ class World:
         self.births = Queue(self, size.rows // 2, 2)
         self.gifts = Queue(self, size.rows // 4, 3)
         self.agenda = Queue(self, size.rows, 5)
+        self.taken = memory.column(size.cells // 32)  # while loading, a bit for each cell with a sprite on it
 
     def _blank(self) -> np.ndarray:
         array = np.zeros(self.state_size, np.int32)
@@ -123,10 +124,14 @@ class World:
         self.memory.write_block(self.time.start, blank[self.time.start : self.cell.start])
         self.memory.write_block(self.cell.start, jnp.zeros(self.cell.rows, np.int32))
         self.memory.write_block(self.pos.start, blank[self.pos.start :])
+        self.memory.write_block(self.taken.start, jnp.zeros(self.taken.rows, np.int32))
         self.width.value, self.height.value, self.time.value, self.seed.value = width, height, time, seed
 
     def load(self, count: Scalar, placed: Callable[[Scalar], Placed]) -> None:
-        """Add sprites to a world that was just reset. Sprite `i` takes row `FIRST_ROW + i`."""
+        """Add sprites to a world that was just reset. Sprite `i` takes row `FIRST_ROW + i`.
+
+        The first sprite on a cell starts asleep, since whatever overlaps it is awake and will find it.
+        """
 
         @self.memory.each(count)
         def _(i: Scalar) -> None:
@@ -136,7 +141,10 @@ class World:
             aligned = (to_cell(x) * CELL == x) & (to_cell(y) * CELL == y) & ~self.outside(sprite.pos)
             anchor = aligned & ~has_bit(self.program.movable.value, sprite.kind) & (self.cell[cell] == 0)
             row = self._insert(sprite, anchor)
-            self.memory.switch(anchor, [lambda: self.wake(row), lambda: self._occupy(cell, row, sprite.kind)])
+            self.memory.when(anchor)(lambda: self._occupy(cell, row, sprite.kind))
+            taken = self.taken[cell >> 5]
+            self.taken[cell >> 5] = taken | i32(aligned) << (cell & 31)
+            self.memory.when(~aligned | has_bit(taken, cell & 31))(lambda: self.wake(row))
 
     def give(self, row: Scalar, amount_of: Callable[[int], Scalar]) -> None:
         """Set what a loaded sprite holds of each resource."""

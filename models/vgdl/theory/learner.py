@@ -9,6 +9,7 @@ import numpy as np
 from jax.tree_util import Partial as Bound
 
 from ppl.inference import Population, importance, rejuvenate, repeat, resample, smc_step
+from ppl.keys import derive
 
 from ..engine.scalar import on_cpu
 from ..engine.world import Size
@@ -72,11 +73,14 @@ def _told(theories: Theory, testimony: Testimony) -> jax.Array:
     return jax.vmap(lambda theory: Told(theory).log_prob(testimony))(theories)
 
 
-@jax.jit
 def _weighted_step(
     key: jax.Array, population: Population, args: Any, guide: Theory, moves: Any
 ) -> Population:
-    return smc_step(key, game_model, population, args, kernel=repeat(Bound(hastings_move, guide), moves))
+    """With no `args` the evidence is as it was, so the particles need no new scores and only move."""
+    kernel = repeat(Bound(hastings_move, guide), moves)
+    if args is None:
+        return rejuvenate(derive(key, "rejuvenate"), population, kernel)
+    return smc_step(key, game_model, population, args, kernel=kernel)
 
 
 @jax.jit
@@ -207,7 +211,8 @@ class Learner:
         advance = _weighted_step if settings.weighted else _paper_step
         record, improved_at = -np.inf, 0
         for step in range(1, steps + extra + 1):
-            self.population = advance(self._key(), self.population, args, guide, np.int32(settings.moves))
+            news = None if step > 1 and settings.weighted else args
+            self.population = advance(self._key(), self.population, news, guide, np.int32(settings.moves))
             leader = _leader(self.population)
             if leader.fit.log_likelihood > record + 1:
                 record, improved_at = leader.fit.log_likelihood, step
