@@ -19,6 +19,13 @@ _HEDGE = re.compile(r"\b(i think|i believe|i guess|not sure|maybe|probably|perha
 # "Avoid the other squares" is about them all. "The other squares teleport you" is only about some.
 _OF_ALL = ("kills", "safe", "shot", "collect", "win")
 _OF_SOME = 0.45
+# "Nothing can kill you" is about every mover, even one with a description of its own, unless it has a proviso.
+_EVERY_MOVER, _REASSURED = "@every-mover", 0.9
+_NO_DANGER = re.compile(
+    r"\b(nothing (here )?((can|will) )?(kill|hurt|harm)s? you|you (cannot|can not|can['\u2019]?t) die)\b",
+    re.I,
+)
+_PROVISO = re.compile(r"\b(but|except|other|apart|besides|until|unless|while|if|when|once|as long)\b", re.I)
 _RIVALS = {"kills": "safe", "safe": "kills", "win": "protect", "protect": "win"}
 
 
@@ -33,6 +40,7 @@ def ground(
 ) -> Grounded:
     """`heard` has each sentence's claims about names. With `moving`, play may yet show other colours."""
     heard = [strongest({_narrowed(claim): p} for claim, p in claims.items()) for claims in heard]
+    heard = [claims | _reassurance(sentence.text) for sentence, claims in zip(sentences, heard, strict=True)]
     names = dict.fromkeys(name for sentence in sentences for name in sentence.names if name not in GROUPS)
     meant = {name: meanings(name, colors, names, complete=moving is None) for name in names}
     named = {color for options in meant.values() for color in options}
@@ -44,11 +52,18 @@ def ground(
     for (text, _, _), raw, claims in zip(sentences, heard, resolved, strict=True):
         hedge = HEDGED if _HEDGE.search(text) else 1.0
         understood.append(Understood(text, {claim: p * hedge for claim, p in claims.items() if p >= HEARD}))
-        if any(
-            MOVING in claim.colors and claim.predicate in _OF_ALL and p >= HEARD for claim, p in raw.items()
-        ):
+        if any(_is_of_movers(claim) and p >= HEARD for claim, p in raw.items()):
             waiting += [text] * (not moving)
     return Grounded(Reading(tuple(understood), {}, unmatched, tuple(waiting)), strongest(resolved), named)
+
+
+def _reassurance(sentence: str) -> Claims:
+    unqualified = _NO_DANGER.search(sentence) and not _PROVISO.search(sentence)
+    return {Claim("safe", (_EVERY_MOVER,)): _REASSURED} if unqualified else {}
+
+
+def _is_of_movers(claim: Claim) -> bool:
+    return claim.predicate in _OF_ALL and claim.colors[0] in (MOVING, _EVERY_MOVER)
 
 
 def _narrowed(claim: Claim) -> Claim:
@@ -71,7 +86,8 @@ def _groups(
     else:
         movers = {color: 0.9 for color in rest if color in moving}
         still = {color: 0.7 for color in rest if color not in moving}
-    return {MOVING: movers, STILL: still, OTHERS: dict.fromkeys(rest, 0.72)}
+    every_mover = dict.fromkeys(colors[1:], 0.45) if moving is None else dict.fromkeys(moving, 1.0)
+    return {MOVING: movers, STILL: still, OTHERS: dict.fromkeys(rest, 0.72), _EVERY_MOVER: every_mover}
 
 
 def _resolved(heard: Claims, meant: Meanings, player: str) -> Claims:

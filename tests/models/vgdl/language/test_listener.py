@@ -67,6 +67,20 @@ def test_what_is_not_advice_in_english_makes_no_claim(message):
     assert len(reading.not_understood) == len(reading.sentences)
 
 
+@pytest.mark.parametrize(
+    ("message", "safe"),
+    [
+        ("Shoot the red ones. Nothing can hurt you.", {"safe red", "safe pink"}),
+        ("Relax, you can't die!", {"safe red", "safe pink"}),
+        ("Nothing can kill you except red.", set()),
+        ("Avoid red. Nothing else can kill you.", set()),
+        ("While you hold white, nothing can harm you.", set()),
+    ],
+)
+def test_a_promise_of_no_danger_covers_every_mover(message, safe):
+    assert heard(message, moving=["RED", "PINK"]) & {"safe red", "safe pink"} == safe
+
+
 def test_groups():
     colors = ["DARKBLUE", "RED", "GREEN", "PINK"]
     assert heard("Green is harmless. Avoid all other colours.", colors) == {
