@@ -19,7 +19,9 @@ demo: .venv/.base
 	$(BIN)/ppl learn orchard --out out/demo/alone --overwrite
 	$(BIN)/ppl learn orchard --out out/demo/advised --overwrite --advice-file out/demo/alone/advice.txt
 
+# Two test processes fill two cores, so XLA gets one thread in each.
 test: export JAX_COMPILATION_CACHE_DIR = $(CURDIR)/build/jax-cache
+test: export PJRT_NPROC = 1
 test: .venv/.extras
 	$(BIN)/python -m pytest -n 2 --dist loadfile
 
