@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ppl.inference.checking import Report, check
     from ppl.inference.enumeration import enumerate_posterior
     from ppl.inference.filtering import FilterResult, FilterState, filter_start, filter_step, particle_filter
+    from ppl.inference.forward import Transition, forward_filter
     from ppl.inference.gibbs_sampling import gibbs
     from ppl.inference.gradients import hmc, mala, nuts, score_gradient, tune_nuts
     from ppl.inference.kernels import Kernel, cycle, kernel, mixture, repeat
@@ -31,6 +32,7 @@ __all__ = [
     "Marginal",
     "Population",
     "Report",
+    "Transition",
     "accept",
     "check",
     "conditional_smc",
@@ -39,6 +41,7 @@ __all__ = [
     "enumerate_posterior",
     "filter_start",
     "filter_step",
+    "forward_filter",
     "gibbs",
     "hmc",
     "importance",
@@ -77,6 +80,7 @@ if not TYPE_CHECKING:
         __name__,
         __all__,
         (
+            "forward",
             "resampling",
             "kernels",
             "metropolis",

@@ -7,7 +7,6 @@ import numpy as np
 from ppl import Trace
 from ppl.inference import cycle, kernel, mh
 from ppl.inference.benchmark import Task
-from ppl.keys import Key
 from ppl.models.blockworld.notation import parse_program
 from ppl.models.blockworld.scene import MAX_COLUMNS
 from ppl.models.blockworld.story import described_scene, encode, one_to_eight
@@ -42,7 +41,7 @@ def blocks_task() -> Task:
     def columns(trace: Trace) -> jax.Array:
         return jax.nn.one_hot(trace["scene/extra_columns"], MAX_COLUMNS)
 
-    def redraw(key: Key, trace: Trace) -> tuple[Trace, jax.Array]:
+    def redraw(key: jax.Array, trace: Trace) -> tuple[Trace, jax.Array]:
         pick_key, key = jax.random.split(key)
         heights = jax.random.bernoulli(pick_key, 0.5, (MAX_COLUMNS,))
         return mh(key, described_scene, trace, {"scene/extra_columns": True, "scene/columns/height": heights})

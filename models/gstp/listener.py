@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ppl.errors import InputError
-from ppl.inference.forward import Transition, forward_filter
+from ppl.inference import Transition, forward_filter
 from ppl.models.gstp.agent import NO_HEADING, cells, plan, split_state
 from ppl.models.gstp.everyday import read_everyday
 from ppl.models.gstp.grid import PAPER_GRID, Cell, Grid

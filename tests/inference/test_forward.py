@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ppl.errors import InputError
-from ppl.inference.forward import Transition, forward_filter
+from ppl.inference import Transition, forward_filter
 
 
 def test_beliefs_evidence_and_paths_match_a_sum_over_all_paths():
