@@ -39,5 +39,7 @@ __all__ = [
 
 if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
-        __name__, __all__, ("syntax.folder", "engine.session", "episodes", "run", "generation.selection")
+        __name__,
+        __all__,
+        ("syntax.folder", "engine.session", "episodes", "language.writer", "run", "generation.selection"),
     )

@@ -20,7 +20,7 @@ from .theory import likelihood, memory
 from .theory.guide import guide_from
 from .theory.learner import Learner
 from .theory.model import game_model
-from .theory.proposals import hastings_move
+from .theory.proposals import Aim, aim_anywhere, hastings_move
 from .theory.space import Field, Part, Prior, Theory
 from .theory.testimony import Assertion, Entry, Told, testimony_of
 
@@ -42,8 +42,8 @@ _EFFECTS: dict[int, float] = {Effect.nothing: 0.4, Effect.stepBack: 0.3, Effect.
 _MUST_GO = 0.3
 
 
-def tiny_problem() -> tuple[tuple[Any, ...], Theory]:
-    """The arguments of `game_model` after a bump into a wall and one of two coins, and a guide for its moves."""
+def tiny_problem() -> tuple[tuple[Any, ...], Aim]:
+    """The arguments of `game_model` after a bump into a wall and one of two coins, and an aim for its moves."""
     session, learner = Session(parse_game(_GAME, ["wAcc"]), 0), Learner()
     learner.begin(session.observe())
     for action in (Action.LEFT, Action.RIGHT):
@@ -61,7 +61,8 @@ def tiny_problem() -> tuple[tuple[Any, ...], Theory]:
     )
     coins_win = Assertion(0, [[Entry(0, (2, Field.WIN), (1,))]], confidence=0.6)
     args = prior, cast, experience, testimony_of([coins_win], prior)
-    return jax.tree.map(jnp.asarray, (args, guide_from(prior, learner.tallies, learner.tracker)))
+    aim = aim_anywhere(guide_from(prior, learner.tallies, learner.tracker))
+    return jax.tree.map(jnp.asarray, (args, aim))
 
 
 def features(theory: Theory) -> jax.Array:
@@ -97,12 +98,12 @@ def exact_features(prior: Prior, cast: Any, experience: Any, testimony: Any) -> 
 
 def rules_task() -> Task:
     """The posterior over a tiny game's rules, by the game learner's own moves."""
-    args, guide = tiny_problem()
+    args, aim = tiny_problem()
 
     def statistic(trace: Trace) -> jax.Array:
         return features(trace.retval.theory)
 
-    move, exact = Bound(hastings_move, guide), exact_features(*args)
+    move, exact = Bound(hastings_move, aim), exact_features(*args)
     return Task.from_model(
         "rules",
         game_model,

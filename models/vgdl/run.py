@@ -11,10 +11,11 @@ from ppl.errors import InputError
 from .agent.genetic import GeneticPlanner
 from .agent.planner import Planner
 from .agent.player import Agent, Oracle
+from .language.claims import Claim
 from .language.presumption import with_hearsay
 from .language.testimony import Advice, Counsel
 from .language.trust import Teacher, teachers_of, trust_in
-from .language.writer import write_advice
+from .language.writer import pass_on
 from .match import Limits, Match, Progress, Record
 from .observation import Episode, Observation
 from .syntax.game import CELL, Game
@@ -65,26 +66,30 @@ class Run(Match):
         planning = planner(np.random.default_rng([self._seed, 2]), limits.frames_per_key)
         super().__init__(game, Agent(self.mind, planning, self._counsel), limits, seed)
 
-    def beliefs(self, final: bool = False) -> Beliefs | None:
-        """Unless they are `final`, asking does not change how the run goes on."""
+    def _hearsay(self) -> dict[Claim, float]:
+        assert isinstance(self.mind, Learner)
+        return trust_in(self._counsel, self.mind).hearsay if self._counsel else {}
+
+    def beliefs(self) -> Beliefs | None:
+        """Asking does not change how the run goes on."""
         learner = self.mind
         if not isinstance(learner, Learner) or learner.best is None or not learner.is_current:
             return None
-        beliefs = beliefs_of(learner, final)
+        beliefs = beliefs_of(learner)
         if self._counsel:
-            beliefs = with_hearsay(beliefs, trust_in(self._counsel, learner).hearsay, learner, self._seed)
+            beliefs = with_hearsay(beliefs, self._hearsay(), learner, self._seed)
         return replace(beliefs, game=with_levels(beliefs.game, self.first_frames.values()))
 
     def result(self) -> Result:
         learner, theory, message = self.mind, Game("inferred", (), (), ()), ""
         teachers: tuple[Teacher, ...] = ()
         if isinstance(learner, Learner) and learner.tracker.colors:
-            learner.think(learner.inference.burst)
+            learner.conclude()
             teachers = teachers_of(self._counsel, learner) if self._counsel else ()
-        beliefs = self.beliefs(final=True)
+        beliefs = self.beliefs()
         if source := self.game if isinstance(learner, Oracle) else beliefs:
             theory = beliefs.game if beliefs else self.game
-            message = write_advice(source, seed=self._seed, model=self._advice.lm)
+            message = pass_on(source, self._hearsay() if beliefs else {}, self._seed, self._advice.lm)
         return Result(**vars(self.record), theory=theory, beliefs=beliefs, advice=message, teachers=teachers)
 
 
@@ -134,8 +139,8 @@ def infer(episodes: Iterable[Episode], *, seed: int = 0, preset: str = "default"
                 learner.think()
     if name is None:
         raise InputError("there are no episodes to learn from")
-    learner.think(learner.inference.burst)
-    beliefs = beliefs_of(learner, final=True)
+    learner.conclude()
+    beliefs = beliefs_of(learner)
     return replace(
         beliefs, game=with_levels(beliefs.game, map(first_frames.__getitem__, sorted(first_frames)))
     )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..syntax.game import AVATARS, EDGE, Class, Game, SpriteType
 from ..theory.beliefs import Beliefs
-from .claims import Claim, claims_of
+from .claims import Claim, claims_of, in_order
 from .reading import MAX_LENGTH
 from .wording import Sentence, careful_sentences, listed
 
@@ -28,8 +28,17 @@ def write_advice(source: Beliefs | Game, *, seed: int = 0, model: "LanguageModel
     The built-in speaker says only what is true of a `Game`, or probable under `Beliefs`. A `model` is told the
     same and may say anything.
     """
+    return pass_on(source, {}, seed, model)
+
+
+def pass_on(
+    source: Beliefs | Game, hearsay: dict[Claim, float], seed: int, model: "LanguageModel | None"
+) -> str:
+    """The same, with the tools that the writer was told of and had no need to try."""
     game = source if isinstance(source, Game) else source.game
     support = dict.fromkeys(claims_of(game), 1.0) if isinstance(source, Game) else _supported(source)
+    relayed = [c for c in in_order(hearsay) if c.predicate in _TOOLS and hearsay[c] >= LIKELY]
+    support = dict.fromkeys(relayed, LIKELY) | support
     if model is not None:
         from .prompts import speaker_prompt
 

@@ -84,12 +84,10 @@ def _particles(population: Population) -> tuple[np.ndarray, Theory]:
     )
 
 
-def beliefs_of(learner: Learner, final: bool = False) -> Beliefs:
-    """`final` ones take longer, and are better calibrated about untested rules."""
+def beliefs_of(learner: Learner) -> Beliefs:
     assert learner.population is not None
     weights, stacked = _particles(learner.population)
     theories = [Theory(*(part[n] for part in stacked)) for n in range(len(weights))]
-    theories = learner.refresh(theories) if final else theories
     weights = softmax(
         np.asarray(learner.population.log_weights, float) + learner.speaker_correction(theories)
     )

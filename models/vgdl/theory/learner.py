@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import jax
 import numpy as np
-from jax.tree_util import Partial as Bound
 
-from ppl.inference import Population, importance, rejuvenate, repeat, resample, smc_step
-from ppl.keys import derive
+from ppl.inference import Population, importance
 
 from ..engine.scalar import on_cpu
 from ..engine.world import Size
@@ -20,10 +18,10 @@ from .guide import guide_from, with_advice
 from .likelihood import Experience, Fit, Hypothesis
 from .meaning import Cast, game_of_theory
 from .model import game_model
-from .proposals import hastings_move, uncorrected_move
+from .proposals import aim_anywhere, aim_at_endings, aims_at_pairs
 from .pruning import Draft
-from .refreshing import refreshed
 from .space import Part, Prior, Theory, paper_prior
+from .steps import moved, paper_step, weighted_step
 from .tallies import Tallies
 from .testimony import Assertion, Testimony, Told, testimony_of
 from .tracker import Tracker
@@ -44,10 +42,13 @@ class Inference:
     simulations: int | None = None  # estimate the likelihood from this many, in place of the closed form
     settling: float = 4  # steps with no new kind of event, after which they come ten times more rarely
     on_surprise: int = 6  # the most extra steps after an event that the best theory got wrong
+    on_ending: int = 40  # moves on the endings alone, after a win, or a loss that the avatar survived
     patience: float = 5  # steps without a better fit that end a new colour's burst, if all is explained
 
 
-PAPER_INFERENCE = Inference(weighted=False, simulations=20, settling=np.inf, on_surprise=0, patience=np.inf)
+PAPER_INFERENCE = Inference(
+    weighted=False, simulations=20, settling=np.inf, on_surprise=0, on_ending=0, patience=np.inf
+)
 
 
 class Witness(Protocol):
@@ -73,25 +74,6 @@ def _told(theories: Theory, testimony: Testimony) -> jax.Array:
     return jax.vmap(lambda theory: Told(theory).log_prob(testimony))(theories)
 
 
-def _weighted_step(
-    key: jax.Array, population: Population, args: Any, guide: Theory, moves: Any
-) -> Population:
-    """With no `args` the evidence is as it was, so the particles need no new scores and only move."""
-    kernel = repeat(Bound(hastings_move, guide), moves)
-    if args is None:
-        return rejuvenate(derive(key, "rejuvenate"), population, kernel)
-    return smc_step(key, game_model, population, args, kernel=kernel)
-
-
-@jax.jit
-def _paper_step(key: jax.Array, population: Population, args: Any, guide: Theory, moves: Any) -> Population:
-    """Algorithm 1: uncorrected moves, then resampling on the whole joint probability."""
-    update_key, move_key, resample_key = jax.random.split(key, 3)
-    population = smc_step(update_key, game_model, population, args, ess_threshold=0.0)
-    population = rejuvenate(move_key, population, repeat(Bound(uncorrected_move, guide), moves))
-    return resample(resample_key, population.replace(log_weights=jax.nn.log_softmax(population.scores)))
-
-
 class Learner:
     """Sees only observations and actions. Call `begin` for each episode, `observe` each frame, and `think`."""
 
@@ -112,7 +94,7 @@ class Learner:
         self._frames_since_step = self._quiet_steps = self._num_colors = self._known_faults = (
             self._pondered
         ) = 0
-        self._lost_a_life = self._surprised = self._puzzled = False
+        self._lost_a_life = self._ended = self._surprised = self._puzzled = False
 
     def begin(self, observation: Observation) -> None:
         self.tracker.begin(observation)
@@ -127,6 +109,8 @@ class Learner:
         self._unchecked.append(clip)
         self._frames_since_step += 1
         self._lost_a_life |= observation.lost or observation.cut_off
+        if self.inference.on_ending:
+            self._ended |= observation.won or (observation.lost and observation.avatar is not None)
 
     @property
     def capacity(self) -> int:
@@ -159,11 +143,27 @@ class Learner:
         patience = np.inf if steps or self._lost_a_life else settings.patience
         if self._lost_a_life or len(self.tracker.colors) > self._num_colors:
             steps = max(steps, settings.burst)
-        elif self._frames_since_step >= period or self._surprised:
+        elif self._frames_since_step >= period or self._surprised or self._ended:
             steps = max(steps, 1)
         if steps:
             self._infer(steps, settings.on_surprise * (5 if self._lost_a_life else self._surprised), patience)
-        self._lost_a_life = self._surprised = False
+        self._lost_a_life = self._ended = self._surprised = False
+
+    @on_cpu
+    def conclude(self) -> None:
+        """Bring the particles as near to the posterior as a report of beliefs needs.
+
+        After resampling they share whatever one ancestor drew for an untested rule, and the usual moves, which
+        go where the faults are, are slow to undo that. So each such pair gets a move of its own.
+        """
+        self._ended = bool(self.inference.on_ending)
+        self.think(self.inference.burst)
+        assert self.population is not None and self.best is not None
+        if self.inference.weighted:
+            known = self.best.rules[..., Part.EFFECT].any(-1)
+            known[:, :-1] |= known[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
+            for aim in aims_at_pairs(self.prior, np.argwhere(np.triu(self.cast.met & ~known))):
+                self.population = moved(self._key(), self.population, aim, 1)
 
     def ponder(self) -> None:
         """With nothing better to do, work on what the best theory cannot explain, though not for ever."""
@@ -204,15 +204,22 @@ class Learner:
         args = jax.device_put((self.prior, cast, self._experience(self.store.clips), self.testimony))
         guide = with_advice(guide_from(self.prior, self.tallies, self.tracker), self.prior, suggestions)
         guide = jax.device_put(guide)
+        aim = aim_anywhere(guide)
         if self.population is None:
             self.population = importance(
                 self._key(), game_model, args, {}, settings.particles, mode="sequential"
             )
-        advance = _weighted_step if settings.weighted else _paper_step
+        advance = weighted_step if settings.weighted else paper_step
         record, improved_at = -np.inf, 0
         for step in range(1, steps + extra + 1):
-            news = None if step > 1 and settings.weighted else args
-            self.population = advance(self._key(), self.population, news, guide, np.int32(settings.moves))
+            if step == 1 or not settings.weighted:
+                self.population = advance(self._key(), self.population, args, aim, settings.moves)
+            else:
+                self.population = moved(self._key(), self.population, aim, settings.moves)
+            if step == 1 and self._ended:
+                self.population = moved(
+                    self._key(), self.population, aim_at_endings(guide), settings.on_ending
+                )
             leader = _leader(self.population)
             if leader.fit.log_likelihood > record + 1:
                 record, improved_at = leader.fit.log_likelihood, step
@@ -227,7 +234,7 @@ class Learner:
         """Pruning takes dozens of scorings, so it waits for a particle that is clearly better, or for a lull."""
         rivals = [] if self.best is None else [self.best]
         outdone = not rivals or fit(leader.theory).log_likelihood > fit(rivals[0]).log_likelihood + 2
-        if outdone or self._quiet_steps == self.inference.settling or self._lost_a_life:
+        if outdone or self._quiet_steps == self.inference.settling or self._lost_a_life or self._ended:
             drafts = [Draft(theory, cast, self.prior, fit) for theory in (*rivals, leader.theory)]
             theories = [draft.theory for draft in drafts]
             scores = [draft.score for draft in drafts] + self.speaker_correction(theories)
@@ -240,20 +247,6 @@ class Learner:
         game = game_of_theory(self.best, cast, self.tracker.colors)
         if game != self._game:
             self._game = game
-
-    @on_cpu
-    def refresh(self, theories: list[Theory]) -> list[Theory]:
-        """Particles with fresh rules for the pairs that were never seen to touch, or to affect each other."""
-        if self.best is None or not self.inference.weighted:
-            return theories
-        cast, known = self.cast, self.best.rules[..., Part.EFFECT].any(-1)
-        known[:, :-1] |= known[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
-        pairs = np.argwhere(cast.met & ~known)
-        args = jax.device_put((cast, self._experience(self.store.clips), self.testimony))
-        return [
-            refreshed(theory, pairs, self.prior, lambda t: float(_fit(t, *args).log_likelihood), self._rng)
-            for theory in theories
-        ]
 
     def speaker_correction(self, theories: Sequence[Theory]) -> np.ndarray:
         """Log importance weights, from the likelihood of the assertions to that of the witness's speaker."""

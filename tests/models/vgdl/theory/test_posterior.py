@@ -5,20 +5,20 @@ from jax.tree_util import Partial as Bound
 
 from ppl.inference import check, importance, rejection
 from ppl.models.vgdl import kernel_task
-from ppl.models.vgdl.syntax.game import Effect
-from ppl.models.vgdl.theory import learner
+from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.model import game_model
-from ppl.models.vgdl.theory.proposals import hastings_move, uncorrected_move
-from ppl.models.vgdl.theory.refreshing import refreshed
-from ppl.models.vgdl.theory.space import Theory, paper_prior
+from ppl.models.vgdl.theory.proposals import aim_at_endings, hastings_move, uncorrected_move
+from ppl.models.vgdl.theory.space import JOINTLY, Field, Part
+from ppl.models.vgdl.theory.steps import weighted_step
+from tests.models.vgdl.support import small_game, watch
 
 KEY = jax.random.key(0)
 
 
 @pytest.fixture(scope="module")
 def problem():
-    args, guide = kernel_task.tiny_problem()
-    return args, guide, kernel_task.exact_features(*args)
+    args, aim = kernel_task.tiny_problem()
+    return args, aim, kernel_task.exact_features(*args)
 
 
 def test_enumeration_gives_the_posterior_worked_out_by_hand(problem):
@@ -32,36 +32,73 @@ def test_enumeration_gives_the_posterior_worked_out_by_hand(problem):
 
 
 def test_the_learners_smc_matches_enumeration(problem):
-    args, guide, exact = problem
+    args, aim, exact = problem
     population, means = importance(KEY, game_model, args, {}, 20, mode="sequential"), []
     for key in jax.random.split(KEY, 150):
-        population = learner._weighted_step(key, population, args, guide, np.int32(20))
+        population = weighted_step(key, population, args, aim, 20)
         rows = jax.vmap(kernel_task.features)(population.particles.retval.theory)
         means.append(np.exp(population.log_weights) @ rows)
     assert np.mean(means[10:], 0) == pytest.approx(exact, abs=0.05)
 
 
 def test_the_checker_passes_our_move_and_fails_the_uncorrected_one(problem):
-    args, guide, _ = problem
+    args, aim, _ = problem
     exact = rejection(KEY, game_model, args, None, 300, batch_size=2000, log_bound=1.0, mode="sequential")
     settings = {"posterior": exact, "num_moves": 30, "identities": False, "mode": "sequential"}
-    report = check(KEY, game_model, args, (), Bound(hastings_move, guide), **settings)
+    report = check(KEY, game_model, args, (), Bound(hastings_move, aim), **settings)
     assert report, report
-    assert not check(KEY, game_model, args, (), Bound(uncorrected_move, guide), **settings)
+    assert check(KEY, game_model, args, (), Bound(hastings_move, aim_at_endings(aim.guide)), **settings)
+    assert not check(KEY, game_model, args, (), Bound(uncorrected_move, aim), **settings)
 
 
-def test_refreshing_takes_identical_particles_to_the_posterior():
-    prior, rng = paper_prior(16), np.random.default_rng(0)
-    start = Theory(None, np.zeros((2, 3, 2, 3), np.int32), None)
-    start.rules[0, 1, 0, 0] = Effect.killSprite
+def watched(game, seed):
+    learner = Learner(seed)
+    for level in range(len(game.levels)):
+        watch(learner, game, ["RIGHT"] * 60, level).think()
+    return learner
 
-    def log_likelihood(theory):  # any first rule for the pair (1, 0) is three times as likely as none
-        return np.log(3) * (theory.rules[1, 0, 0, 0] > 0)
 
-    def settled(theory):
-        for _ in range(3):
-            theory = refreshed(theory, np.array([[0, 1], [1, 0]]), prior, log_likelihood, rng)
-        return theory.rules[..., 0, 0] > 0
+def posterior_mean(learner, statistic):
+    theories = jax.tree.map(np.asarray, learner.population.particles.retval.theory)
+    return np.tensordot(np.exp(learner.population.log_weights), statistic(theories), 1)
 
-    shares = np.mean([settled(start) for _ in range(600)], 0)
-    assert shares == pytest.approx(np.array([[0, 0.25, 0], [0.5, 0, 0]]), abs=0.07)
+
+def test_a_win_that_takes_several_colours_has_its_exact_posterior():
+    gems = {"ruby": "RED", "jade": "GREEN", "pearl": "WHITE", "topaz": "GOLD"}
+    game = small_game(
+        ";".join(["avatar > MovingAvatar color=BLUE", *(f"{g} > Immovable color={gems[g]}" for g in gems)]),
+        ";".join(f"{gem} avatar > killSprite" for gem in gems),
+        *("arjpt.", "at.jpr.", "ar.j.tp."),
+        endings="MultiSpriteCounter stype1=ruby stype2=jade stype3=pearl stype4=topaz win=True",
+    )
+    shares = []
+    for seed in range(5):
+        learner = watched(game, seed)
+        kinds = [learner.tracker.colors.index(color) for color in gems.values()]
+        shares.append(
+            posterior_mean(learner, lambda theories: theories.colors[..., Field.WIN] == JOINTLY)[kinds]
+        )
+    # Each colour that went last is needed. Jade never did, so it keeps its prior.
+    assert np.mean(shares, 0) == pytest.approx([1, 0.095 / 0.995, 1, 1], abs=0.1)
+
+
+def test_untested_rules_end_at_their_prior_and_not_at_one_ancestors_guess():
+    bystanders = dict(
+        zip("bcdefhij", ["RED", "GREEN", "WHITE", "BLACK", "PINK", "BROWN", "GRAY", "ORANGE"], strict=True)
+    )
+    game = small_game(
+        "avatar > MovingAvatar color=BLUE; gem > Immovable color=GOLD;"
+        + ";".join(f"{name} > Immovable color={color}" for name, color in bystanders.items()),
+        "gem avatar > killSprite",
+        "a........g/.bcdefhij.",
+        endings="SpriteCounter stype=gem win=True",
+    )
+    shares = []
+    for seed in range(5):
+        learner = watched(game, seed)
+        learner.conclude()
+        ruled = posterior_mean(learner, lambda theories: theories.rules[..., 0, Part.EFFECT] > 0)
+        index = learner.tracker.colors.index
+        shares.append(ruled[index("BLUE"), list(map(index, bystanders.values()))])
+    assert np.mean(shares) == pytest.approx(0.25, abs=0.05)
+    assert np.std(shares) < 0.125  # twenty independent draws would give 0.097
