@@ -54,6 +54,8 @@ class Agenda:
     def __iter__(self) -> Iterator[Goal]:
         roles, present = self.roles, self.present
         if self.knows_win:
+            if self.knowledge.thwarted:  # what it knows was not enough, and a shot at a still thing is quick
+                yield from self.shots(~roles.moves)
             yield from self.winning()
             yield from self.shots()
             yield from self.advised()
@@ -127,11 +129,11 @@ class Agenda:
         knowledge = self.knowledge
         return (1 + knowledge.disagreement[one] + knowledge.win_odds) / np.maximum(self.board.counts, 1)
 
-    def shots(self) -> Iterator[Goal]:
+    def shots(self, among: np.ndarray | bool = True) -> Iterator[Goal]:
         shot = self.roles.shot
         if shot is None:
             return
-        marks = self.knowledge.untested[shot] & self.present & ~self.roles.protected
+        marks = self.knowledge.untested[shot] & self.present & ~self.roles.protected & among
         for group in (marks & self.roles.moves, marks & ~self.roles.moves & ~self.crowd):
             if group.any():
                 contacts = tuple((shot, kind) for kind in _kinds(group))

@@ -10,7 +10,7 @@ from ..theory.beliefs import doubts_of
 from ..theory.learner import Learner
 from ..theory.tracker import Tracker
 from .roles import Roles, roles_of
-from .tips import SETBACKS_TO_DEFY, Tips
+from .tips import Tips
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,7 @@ class Knowledge:
     commended: np.ndarray  # [kind, kind]: how strongly advice recommends the contact
     may_shoot: bool  # the shoot key has not had a fair trial
     braved: np.ndarray  # by kind: a mover that is untested, but no longer kept away from
+    thwarted: bool  # it has lost this level without being killed
     cautious: bool = True  # plan as if untested contacts, and pushes that no plan needs, did harm
 
 
@@ -52,6 +53,7 @@ def certainty(game: Game, tracker: Tracker) -> Knowledge:
         win_odds=roles.must_go * 1.0,
         commended=pairs,
         may_shoot=False,
+        thwarted=False,
         cautious=False,
         **nothing_new,
     )
@@ -85,7 +87,7 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
     )
     avoided = np.zeros_like(tests, bool)
     avoided[roles.avatar] = avoided[:, roles.avatar] = roles.lethal
-    warned = tips.warned[kinds] & ~(roles.lively & (setbacks >= SETBACKS_TO_DEFY))
+    warned = tips.warned[kinds] & ~(roles.lively & tips.defiant)
     doubts = doubts_of(learner)
     return Knowledge(
         game,
@@ -103,4 +105,5 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
         braved=roles.lively
         & ~warned
         & ((setbacks > roles.removes.any(0)) | roles.protected | tips.harmless[kinds]),
+        thwarted=setbacks > 0,
     )

@@ -72,7 +72,8 @@ class Agent:
             return Action.SHOOT
         mind.think()
         hearsay = trust_in(self.counsel, mind).hearsay if self.counsel else {}
-        knowledge = knowledge_of(mind, tips_from(hearsay, tracker, self._doubting), self._setbacks)
+        tips = tips_from(hearsay, tracker, self._doubting, self._setbacks)
+        knowledge = knowledge_of(mind, tips, self._setbacks)
         if knowledge.may_shoot and tracker.clear_ahead():
             return Action.SHOOT
         grounded = knowledge.game.types[knowledge.roles.avatar].cls == Class.FlakAvatar

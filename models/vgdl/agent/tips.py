@@ -29,6 +29,7 @@ class Tips(NamedTuple):
     warned: np.ndarray
     harmless: np.ndarray
     commended: np.ndarray  # [kind, kind]: how strongly a contact is recommended
+    defiant: bool  # warnings about movers are no longer heeded
 
     def applied_to(self, game: Game) -> Game:
         return _presume(game, self.presumed) if self.presumed else game
@@ -37,7 +38,7 @@ class Tips(NamedTuple):
 _presume = functools.lru_cache(maxsize=4)(presume)
 
 
-def tips_from(hearsay: dict[Claim, float], tracker: Tracker, doubting: bool) -> Tips:
+def tips_from(hearsay: dict[Claim, float], tracker: Tracker, doubting: bool, setbacks: int) -> Tips:
     """An agent that is `doubting` presumes nothing, but still tries what it was warned of last."""
     size = len(tracker.colors) + 1
     warned, harmless, commended = np.zeros(size, bool), np.zeros(size, bool), np.zeros((size, size))
@@ -58,4 +59,4 @@ def tips_from(hearsay: dict[Claim, float], tracker: Tracker, doubting: bool) -> 
     ):
         warned[kind] |= not commended[YOU, kind] and not tracker.stride[kind]
     presumed = frozenset(claim for claim in credible if claim.predicate in PRESUMED and not doubting)
-    return Tips(presumed, warned, harmless, commended)
+    return Tips(presumed, warned, harmless, commended, defiant=setbacks >= SETBACKS_TO_DEFY)
