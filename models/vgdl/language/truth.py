@@ -64,6 +64,14 @@ def _rule(actor: int, partner: int, effects: Sequence[int], target: int | None =
     ]
 
 
+def _pushes(actor: int, partner: int) -> list[list[Entry]]:
+    """A push that a stepBack beside it undoes is no push."""
+    others = [effect for effect in Effect if effect != Effect.stepBack]
+    beside, reverse = _rule(actor, partner, others)[::-1], _rule(partner, actor, others)[0]
+    pushes = _rule(actor, partner, [Effect.bounceForward])
+    return [push + other + reverse for push, other in zip(pushes, beside, strict=True)]
+
+
 def pattern_of(claim: Claim, tracker: Tracker) -> Pattern:
     """Empty for a claim that no few entries of a theory decide."""
     predicate, kinds = claim.predicate, _kinds(claim, tracker)
@@ -75,6 +83,8 @@ def pattern_of(claim: Claim, tracker: Tracker) -> Pattern:
             spared = _rule(*pair, [Effect.killIfHasLess], kinds[0])
             return spared + _rule(pair[1], YOU, [Effect.removeResource], kinds[0])
         effects, sides = _CONTACTS[predicate]
+        if Effect.bounceForward in effects:
+            return _pushes(*pair) + _pushes(*pair[::-1])
         return [entries for side in sides for entries in _rule(pair[side], pair[1 - side], effects)]
     if predicate in _CLASSES:
         entries = [Entry(_COLORS, (kinds[0], Field.CLASS), _CLASSES[predicate])]
@@ -99,7 +109,8 @@ def is_tested(claim: Claim, company: Collection[Claim], learner: Learner) -> boo
         rules = np.zeros(1) if learner.best is None else learner.best.rules[..., Part.EFFECT]
         acts = [rules.any() and rules[pair[side], pair[1 - side]].any() for side in _EITHER]
         if predicate == "kills":  # a touch that something held made safe says nothing
-            return bool(acts[0]) or (kinds[0], ()) in tallies.touched_holding
+            caught = acts[1] and not tracker.resources  # a mover that vanishes is never seen in contact
+            return bool(acts[0] or caught) or (kinds[0], ()) in tallies.touched_holding
         if predicate == "shields":
             slot = tracker.resources.index(kinds[0]) if kinds[0] in tracker.resources else None
             return any(kind == kinds[1] and slot in held for kind, held in tallies.touched_holding)

@@ -38,7 +38,6 @@ def played():
 
 
 def test_a_game_is_learned_and_its_rules_believed(played):
-    # The rock is pushed only once, and twenty particles can settle on another account of that, hence the median.
     results = [played[0], *(learn(ROOM, max_frames=300, seed=seed) for seed in (1, 2))]
     assert [(result.levels_won, result.lives_lost) for result in results] == [(2, 1)] * 3
     for text in (
@@ -47,7 +46,7 @@ def test_a_game_is_learned_and_its_rules_believed(played):
         "You can push brown",
         "You win when no gold",
     ):
-        assert np.median([believed(result.beliefs, text) for result in results]) > 0.8, text
+        assert min(believed(result.beliefs, text) for result in results) > 0.8, text
 
 
 def test_the_inferred_game_loads_and_plays(played):
@@ -140,6 +139,13 @@ def test_a_warning_saves_a_life_and_is_passed_on_untested():
     assert learn(ROOM, max_frames=300, advice=[result.advice]).lives_lost == 0
 
 
+def test_a_tool_that_was_not_needed_is_passed_on_with_a_hedge():
+    game = replace(ROOM, levels=(("wwwwwww", "wag.wrw", "wwwwwtw"),))
+    tip = "Collect the gold to win. Push the brown blocks into the red ones."
+    advice = learn(game, max_frames=300, advice=[tip]).advice
+    assert re.search(r"Not sure, but [^.]*brown[^.]*red", advice), advice
+
+
 def test_a_named_goal_is_tried_first():
     goals = []
     learn(
@@ -157,7 +163,7 @@ def test_play_overrules_a_bad_teacher():
     assert result.levels_won == 2
     trusted, doubted = result.teachers
     assert trusted.reliability > 0.85 > 0.6 > doubted.reliability
-    assert (trusted.refuted, doubted.refuted[0]) == ((), "touching gold can kill you")
+    assert (trusted.refuted, doubted.refuted) == ((), ("touching gold can kill you", "you can push gray"))
 
 
 @pytest.mark.parametrize(

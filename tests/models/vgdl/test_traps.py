@@ -1,10 +1,17 @@
 """Small games, each built around one way for a learner to fool itself or get stuck."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ppl.models.vgdl import learn
+from ppl.models.vgdl.agent.board import Board
+from ppl.models.vgdl.agent.goals import Agenda
+from ppl.models.vgdl.agent.knowledge import certainty
+from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.syntax.game import Effect
 from ppl.models.vgdl.theory.memory import OPEN_SURPRISES, SURPRISES, Clip, ClipStore
+from ppl.models.vgdl.theory.tracker import Tracker
 from tests.models.vgdl.support import small_game
 
 BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
@@ -53,6 +60,27 @@ def test_what_eats_the_protected_is_run_into():
 def test_a_false_warning_is_defied_once_heeding_it_keeps_losing():
     result = learn(mouse_and_cake(), lives=5, max_frames=300, advice=["The black square kills you."])
     assert (result.levels_won, result.lives_lost) == (1, 3)
+    assert result.teachers[0].refuted == ("touching black can kill you",)
+    assert "kill" not in result.advice
+
+
+def test_a_still_thing_is_shot_once_the_known_way_to_win_has_failed():
+    def first_goal(thwarted):
+        game = small_game(
+            "avatar > ShootAvatar stype=shot color=BLUE; shot > Missile color=WHITE;"
+            "bat > RandomNPC color=BLACK; urn > Immovable color=GOLD",
+            "bat shot > killSprite",
+            "a..b.u",
+            endings="SpriteCounter stype=bat win=True",
+        )
+        tracker = Tracker()
+        tracker.begin(Session(game, 0, 0).observe())
+        names = np.array([sprite.name for sprite in game.types])
+        untested = np.outer(names == "shot", names == "urn")
+        knowledge = replace(certainty(game, tracker), untested=untested, thwarted=thwarted)
+        return next(iter(Agenda(knowledge, Board(game, tracker), restless=False))).text
+
+    assert (first_goal(False), first_goal(True)) == ("win: remove every black", "explore: shoot gold")
 
 
 def test_a_dead_end_is_left_for_last_after_a_timeout():
