@@ -12,7 +12,7 @@ install: .venv/.base
 	touch $@
 
 .venv/.extras: .venv/.base
-	$(PIP) -e ".[dev,lm,arviz,rl,cluster]"
+	$(PIP) --no-compile -e ".[dev,lm,arviz,rl,cluster]"
 	touch $@
 
 demo: .venv/.base
@@ -22,6 +22,8 @@ demo: .venv/.base
 # Two test processes fill two cores, so XLA gets one thread in each.
 test: export JAX_COMPILATION_CACHE_DIR = $(CURDIR)/build/jax-cache
 test: export PJRT_NPROC = 1
+# The extras are installed uncompiled, so the modules that tests import must be allowed to keep their bytecode.
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.extras
 	$(BIN)/python -m pytest -n 2 --dist loadfile
 
