@@ -1,6 +1,7 @@
 """The games, snippets and files that the manual shows are real."""
 
 import gzip
+import importlib
 import re
 import runpy
 from pathlib import Path
@@ -35,6 +36,13 @@ def test_the_episode_loads(tmp_path):
     path.write_bytes(gzip.compress(block("docs/formats.md", "json").encode()))
     episode = load_episode(path)
     assert (episode.game, len(episode.frames)) == ("pond", 2)
+
+
+@pytest.mark.parametrize("name", ["lm", "models.vgdl", "models.gstp", "models.blockworld"])
+def test_every_public_name_exists_and_is_in_the_manual(name):
+    package = importlib.import_module(f"ppl.{name}")
+    words = set(re.findall(r"\w+", "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))))
+    assert [name for name in package.__all__ if not (getattr(package, name) and name in words)] == []
 
 
 def test_every_link_leads_to_a_file_and_every_page_is_listed():
