@@ -70,7 +70,8 @@ class Roles:
     def _worth(self) -> np.ndarray:
         """Of one more sprite of each kind. The protected are valued apart, since the last one counts most."""
         raiders = self.removes[self.protected].any(0) & ~self.is_player & ~self.is_shot
-        worth = np.where(self.must_go, -1.0, -NUISANCE * ((raiders | self.lethal) & self.lively))
+        targets = self.must_go & ~self.is_shot  # a shot goes by itself, and must not be grudged
+        worth = np.where(targets, -1.0, -NUISANCE * ((raiders | self.lethal) & self.lively))
         helps = (self.gains(worth + self.protected) > 0).any(0)
         harmless = self.moves & (worth == 0) & ~self.protected & ~self.is_shot
         return worth + ALLY * (harmless & helps & ~self.removes[:, self.avatar])

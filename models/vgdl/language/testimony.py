@@ -50,7 +50,9 @@ class Counsel:
 
     def refresh(self, learner: Learner) -> None:
         colors = tuple(learner.tracker.colors)
-        moving = tuple(color for kind, color in enumerate(colors) if kind and learner.tallies.own_moves[kind])
+        # Whoever speaks of "the moving ones" does not mean the player's own shots.
+        movers = (learner.tallies.own_moves > 0) & ~learner.tracker.is_shot
+        moving = tuple(color for kind, color in enumerate(colors) if kind and movers[kind])
         if (colors, moving) != self._context:
             self._context = colors, moving
             self.readings = [self._listener.read(text, colors, moving) for text in self.advice.messages]

@@ -22,6 +22,7 @@ from .tallies import MAX_OUTCOMES, Tallies
 from .tracker import Tracker
 
 UNEXPLAINED = float(np.log(ALLOWANCE))
+PERVERSE = float(np.log(0.01))
 HOPELESS = 60.0  # a theory this far behind its rival in log likelihood would never be accepted in its place
 
 
@@ -100,13 +101,14 @@ def fit(theory: Theory, cast: Cast, experience: Experience) -> Fit:
     rules = rules_of_theory(theory, cast)
     kinds = Kinds(*(column[: len(cast.seen)] for column in rules.kinds))
     faults = _contradictions(kinds, cast, experience)
-    spawning = jnp.zeros(())
+    rest = jnp.zeros(())
     if not experience.simulations:
         spawning, orphans = _spawning(theory, kinds, experience)
         faults += orphans
+        rest = spawning + PERVERSE * _perverse_goals(theory, kinds).sum()
     present, time, status, used = experience.outcomes.T
     wrong_endings = (used * (outcome(theory, cast, present, time) != jnp.maximum(status, PLAYING))).sum()
-    rest = spawning + UNEXPLAINED * (faults.sum() + wrong_endings)
+    rest += UNEXPLAINED * (faults.sum() + wrong_endings)
     replayed = _replay(rules, cast, experience, rest)
     return Fit(replayed.scores.sum() + rest, *replayed, faults > 0, wrong_endings)
 
@@ -140,6 +142,15 @@ def _contradictions(kinds: Kinds, cast: Cast, experience: Experience) -> jax.Arr
         | (spawns & (experience.most_spawned >= kinds.total))
         | ((cast.slot >= 0) & (kinds.cls != Class.ResourcePack))
     ).astype(jnp.float32)
+
+
+def _perverse_goals(theory: Theory, kinds: Kinds) -> jax.Array:
+    """Colours that must run out to win, though that helps to lose, or they are the player's own shots.
+
+    People are seldom set such games. The prior, which draws each entry by itself, cannot say so.
+    """
+    is_shot = ((kinds.cls > Class.MovingAvatar) & (kinds.stype == np.arange(len(kinds.cls))[:, None])).any(1)
+    return (theory.colors[:, Field.WIN] > 0) & ((theory.colors[:, Field.LOSS] > 0) | is_shot)
 
 
 def _spawning(theory: Theory, kinds: Kinds, experience: Experience) -> tuple[jax.Array, jax.Array]:

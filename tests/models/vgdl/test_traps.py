@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl.models.vgdl import learn
+from ppl.models.vgdl import learn, load_game
 from ppl.models.vgdl.agent.board import Board
 from ppl.models.vgdl.agent.goals import Agenda
 from ppl.models.vgdl.agent.knowledge import certainty
 from ppl.models.vgdl.engine.session import Session
+from ppl.models.vgdl.language.testimony import Advice, Counsel
 from ppl.models.vgdl.syntax.game import Effect
+from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.memory import OPEN_SURPRISES, SURPRISES, Clip, ClipStore
 from ppl.models.vgdl.theory.tracker import Tracker
-from tests.models.vgdl.support import small_game
+from tests.models.vgdl.support import small_game, watch
 
 BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
 
@@ -93,6 +95,24 @@ def test_a_dead_end_is_left_for_last_after_a_timeout():
         endings="SpriteCounter stype=avatar win=False; SpriteCounter stype=coin win=True",
     )
     assert learn(game, oracle=True, lives=3, max_frames=200).levels_won == 1
+
+
+def test_a_shorter_route_is_sought_after_a_timeout(shared):
+    game = load_game(shared / "vgdl/games/relational")
+    result = learn(game, seed=2, lives=4, max_frames=350, frames_per_key=2)
+    assert "cut off" in [attempt.outcome for attempt in result.attempts]
+    assert result.levels_won == 4
+
+
+def test_advice_about_what_moves_is_not_about_ones_own_shots():
+    game = small_game(
+        "avatar > ShootAvatar stype=shot color=BLUE; shot > Missile color=WHITE; bat > Missile color=BLACK",
+        "bat shot > killSprite",
+        "a......./b.......",
+    )
+    counsel = Counsel(Advice(["Shoot all the moving blocks to win."]))
+    counsel.refresh(watch(Learner(), game, ["SHOOT", "NOOP", "NOOP", "NOOP"]))
+    assert {claim.colors for claim in counsel.claims[0] if claim.predicate in ("win", "shot")} == {("BLACK",)}
 
 
 def test_mispredictions_are_kept_again_once_the_old_ones_are_explained():

@@ -9,8 +9,8 @@ from ppl.models.vgdl.syntax.game import Action, Class, Effect
 from ppl.models.vgdl.theory import likelihood, memory
 from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.records import GONE, Record
-from ppl.models.vgdl.theory.space import Field, Part
-from tests.models.vgdl.support import TEN_GAMES, read_recording, theory_of, watch
+from ppl.models.vgdl.theory.space import JOINTLY, Field, Part
+from tests.models.vgdl.support import TEN_GAMES, read_recording, small_game, theory_of, watch
 
 fit = jax.jit(likelihood.fit)
 
@@ -84,6 +84,27 @@ def test_a_rival_changes_no_score_but_a_hopeless_one():
             assert quick.log_likelihood == pytest.approx(alone.log_likelihood)
             assert np.array_equal(quick.suspects, alone.suspects)
     assert outcomes == {False, True}
+
+
+def test_a_goal_that_is_also_a_loss_or_ones_own_shot_is_a_hundred_times_less_likely():
+    game = small_game(
+        "avatar > ShootAvatar stype=shot color=BLUE; shot > Missile color=WHITE; egg > Immovable color=PINK;"
+        "gem > Immovable color=GOLD",
+        "gem avatar > killSprite",
+        "a...../e....g",
+        endings="SpriteCounter stype=egg win=False; SpriteCounter stype=gem win=True",
+    )
+    learner = watch(Learner(), game, ["SHOOT", "NOOP"])
+    colors = learner.tracker.colors
+
+    def odds_if_needed(color):
+        true, changed = theory_of(game, colors), theory_of(game, colors)
+        changed.colors[[colors.index("GOLD"), colors.index(color)], Field.WIN] = JOINTLY
+        return np.exp(
+            np.subtract(*(fit(theory, *evidence(learner)).log_likelihood for theory in (changed, true)))
+        )
+
+    assert list(map(odds_if_needed, ["GOLD", "PINK", "WHITE"])) == pytest.approx([1, 0.01, 0.01], rel=1e-3)
 
 
 def test_the_store_stops_growing():
