@@ -128,13 +128,9 @@ class Planner:
         if (goal.contacts or goal.clear) and not goal.frees and attempt not in self._failures:
             decisive = goal.clear and outlook.roles.must_go[list(goal.clear)].all()
             budget = (WIN_BUDGET if decisive else BUDGET) * min(1 + self._timeouts, 4)
-            seed = int(self._rng.integers(2**30))
-            self._route = find_route(outlook, goal, budget, seed)
+            self._route = find_route(outlook, goal, budget, int(self._rng.integers(2**30)))
             if not self._route:
                 self._failures.add(attempt)
-            elif self._timeouts:  # the same route may be what ran out of time
-                brisker = find_route(outlook, goal, budget, seed, haste=2 + (self._timeouts - 1) % 6)
-                self._route = min(self._route, brisker or self._route, key=len)
         return bool(self._route)
 
     def _walk(self, outlook: Outlook, waypoint: Waypoint) -> Action:

@@ -62,11 +62,8 @@ def _strides(outlook: Outlook) -> bool:
     return on_grid and player.step == CELL and player.cooldown <= outlook.frames_per_key
 
 
-def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int, haste: int = 1) -> list[Waypoint]:
-    """The key presses that matter, in order, or none if the search finds no way.
-
-    More `haste` tends to find a shorter route, and takes more of the budget.
-    """
+def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Waypoint]:
+    """The key presses that matter, in order, or none if the search finds no way."""
     board, roles, knowledge = outlook.board, outlook.roles, outlook.knowledge
     kept = ~roles.moves
     wanted = [row for row in _wanted_contacts(roles, goal) if kept[row[0]] and kept[row[1]]]
@@ -99,7 +96,6 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int, haste: int 
         strides=np.bool_(_strides(outlook)),
         frames_per_key=np.int32(outlook.frames_per_key),
         budget=np.int32(budget),
-        haste=np.int32(haste),
         seed=np.int32(seed),
     )
     length, stands, keys, arrivals = map(

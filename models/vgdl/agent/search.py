@@ -41,7 +41,6 @@ class Quest(NamedTuple):
     strides: Any  # whether the avatar keeps to the grid, so that walks can be skipped
     frames_per_key: Any
     budget: Any  # of expansions
-    haste: Any  # the weight of the steps taken so far, in quarters
     seed: Any
 
 
@@ -265,7 +264,7 @@ class _Searcher(Chance):
                 quest.changeable, lambda kind, code: _mix(code, world.population[kind]), self.holdings_code()
             )
             atom = _mix(_mix(census, homing), _mix(pos, self.move_kinds[move] * 8 + self.key[child]))
-            priority = jnp.clip(self.estimate() + (self.cost[child] * quest.haste >> 2), 0, _TIER - 1)
+            priority = jnp.clip(self.estimate() + (self.cost[child] >> 2), 0, _TIER - 1)
             priority += jnp.where(self.first_sight(atom), 0, _TIER)
             self.next_in_bucket[child], self.bucket[priority] = self.bucket[priority], child
             self.lowest.value = jnp.minimum(self.lowest.value, priority)

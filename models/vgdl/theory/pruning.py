@@ -38,6 +38,7 @@ class Draft:
         self._simplify_rules()
         self._shorten_pushes()
         self._simplify_colors()
+        self._prefer_obstacles()
         self._attempt(self.theory.clock, slice(None))
         self._orient_rules()
 
@@ -91,6 +92,24 @@ class Draft:
             plain = self._attempt(self.theory.colors, (kind, slice(Field.WIN)))
             for field in (Field.WIN, Field.LOSS) if plain else Field:
                 self._attempt(self.theory.colors, (kind, field))
+
+    def _prefer_obstacles(self) -> None:
+        """A box that stayed put may have been blocked, or need a rest between pushes.
+
+        Plans that allow for the rest are slow and never put it to the test, so the block gets its own trial.
+        """
+        colors, rules = self.theory.colors, self.theory.rules
+        still = (colors[:, Field.CLASS] < Class.Missile) & ~self._cast.controlled
+        pushes = (rules[:, :-1, :, Part.EFFECT] == Effect.bounceForward).any(-1)
+        for box in np.flatnonzero(still & (pushes | pushes.T).any(1) & (colors[:, Field.COOLDOWN] > 0)):
+            before = colors.copy(), rules.copy(), self.score
+            colors[box, Field.COOLDOWN] = 0
+            self.score = self._log_joint()
+            for obstacle in np.flatnonzero(self._cast.met[box] & ~rules[box].any((1, 2))):
+                self._attempt(rules, (box, obstacle, 0, Part.EFFECT), Effect.stepBack)
+            self._simplify_rules()
+            if self.score < before[2]:
+                colors[:], rules[:], self.score = before
 
     def _orient_rules(self) -> None:
         """Blocking and pushing work from either side. Write them as people do: `box avatar > bounceForward`."""

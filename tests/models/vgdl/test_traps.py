@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl.models.vgdl import learn, load_game
+from ppl.models.vgdl import learn
 from ppl.models.vgdl.agent.board import Board
 from ppl.models.vgdl.agent.goals import Agenda
 from ppl.models.vgdl.agent.knowledge import certainty
 from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.language.testimony import Advice, Counsel
 from ppl.models.vgdl.syntax.game import Effect
-from ppl.models.vgdl.theory.learner import Learner
+from ppl.models.vgdl.theory.learner import Learner, _fit
 from ppl.models.vgdl.theory.memory import OPEN_SURPRISES, SURPRISES, Clip, ClipStore
+from ppl.models.vgdl.theory.pruning import Draft
+from ppl.models.vgdl.theory.space import Field, Part
 from ppl.models.vgdl.theory.tracker import Tracker
-from tests.models.vgdl.support import small_game, watch
+from tests.models.vgdl.support import small_game, theory_of, watch
 
 BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
 
@@ -97,11 +99,26 @@ def test_a_dead_end_is_left_for_last_after_a_timeout():
     assert learn(game, oracle=True, lives=3, max_frames=200).levels_won == 1
 
 
-def test_a_shorter_route_is_sought_after_a_timeout(shared):
-    game = load_game(shared / "vgdl/games/relational")
-    result = learn(game, seed=2, lives=4, max_frames=350, frames_per_key=2)
-    assert "cut off" in [attempt.outcome for attempt in result.attempts]
-    assert result.levels_won == 4
+def test_a_box_that_stayed_put_is_taken_to_be_blocked_and_not_resting():
+    game = small_game(
+        f"{BASICS}; box > Passive color=ORANGE",
+        "box avatar > bounceForward; box wall > stepBack",
+        "ab.w.",
+    )
+    learner = watch(Learner(), game, ["NOOP"] * 8 + ["RIGHT"] * 2)
+    learner.check_predictions()
+    experience, colors = learner._experience(learner.store.clips), learner.tracker.colors
+
+    def fit(theory):
+        return _fit(theory, learner.cast, experience, learner.testimony)
+
+    resting, box = theory_of(game, colors), colors.index("ORANGE")
+    resting.rules[box, colors.index("GRAY")], resting.colors[box, Field.COOLDOWN] = 0, 4
+    resting.rules[0, box, 0, Part.EFFECT] = Effect.reverseDirection
+    assert not fit(resting).mistaken.any()
+    best = Draft(resting, learner.cast, learner.prior, fit).theory
+    assert best.colors[box, Field.COOLDOWN] == 0
+    assert np.array_equal(best.rules, theory_of(game, colors).rules)
 
 
 def test_advice_about_what_moves_is_not_about_ones_own_shots():
