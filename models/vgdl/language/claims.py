@@ -3,7 +3,18 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..syntax.game import AVATARS, EDGE, MOVERS, REMOVING_EFFECTS, SHOOTERS, SPAWNERS, Class, Effect, Game
+from ..syntax.game import (
+    AVATARS,
+    CELL,
+    EDGE,
+    MOVERS,
+    REMOVING_EFFECTS,
+    SHOOTERS,
+    SPAWNERS,
+    Class,
+    Effect,
+    Game,
+)
 
 GENERAL = {"survive": "you win by lasting", "shoots": "you can shoot"}
 UNARY = {
@@ -101,7 +112,7 @@ def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...
         return {(rule.actor, rule.partner) for rule in rules if rule.effect in effects}
 
     blocked = pairs(Effect.stepBack) | {(b, a) for a, b in pairs(Effect.stepBack)}
-    # A push or a turn may part two sprites before a removal, so nothing is claimed of a pair with both.
+    # A push or a turn may part two sprites before a removal, so no removal is claimed of a pair with both.
     parted = pairs(Effect.bounceForward, Effect.turnAround)
     removed = pairs(*REMOVING_EFFECTS)
     unsure = {pair for a, b in parted if {(a, b), (b, a)} & removed for pair in ((a, b), (b, a))}
@@ -111,7 +122,9 @@ def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...
         for rule in reversed(rules)
         if rule.effect in REMOVING_EFFECTS and (rule.actor, rule.partner) not in blocked | unsure
     }
-    pushes = pairs(Effect.bounceForward) - blocked - unsure
+    # What is pushed clear at once is pushed, whatever would have happened had it stayed.
+    clear = {(a, b) for a, b in unsure if game[a].step >= max(CELL, game[b].step) and game[a].cooldown <= 1}
+    pushes = pairs(Effect.bounceForward) - blocked - (unsure - clear)
     boxes = {box for box, pusher in pushes if pusher == you}
     for (actor, partner), rule in fates.items():
         target = rule.target or ""

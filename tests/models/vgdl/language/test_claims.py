@@ -1,15 +1,29 @@
 from dataclasses import replace
 
+import pytest
+
 from ppl.models.vgdl import load_game
 from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.language.claims import Claim, claims_of, colors_of
 from ppl.models.vgdl.syntax.game import AVATARS, CELL, Action, Class
+from tests.models.vgdl.support import small_game
 
 
 def test_the_claims_of_a_game_with_keys_and_portals():
     claims = claims_of(load_game("vault"))
     assert {Claim("shields", ("WHITE", "RED")), Claim("leads", ("PURPLE", "PINK"))} <= set(claims)
     assert [claim.colors for claim in claims if claim.predicate in ("kills", "win")] == [("RED",), ("CYAN",)]
+
+
+@pytest.mark.parametrize(("speed", "pushed"), [(1, True), (0.5, False)])
+def test_a_removal_that_a_push_forestalls_does_not_hide_the_push(speed, pushed):
+    game = small_game(
+        f"avatar > MovingAvatar color=BLUE; box > Passive speed={speed} color=RED",
+        "box avatar > bounceForward; box avatar > killSprite",
+        "ab..",
+    )
+    assert (Claim("push", ("RED",)) in claims_of(game)) == pushed
+    assert ("RED" in Session(game, 0, 0).step(Action.RIGHT).colors) == pushed
 
 
 def walk_into(game, you, other):
