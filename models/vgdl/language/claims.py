@@ -1,5 +1,6 @@
 """What advice can say about a game, and which of it is true of one."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -105,6 +106,14 @@ def _of_endings(game: Game) -> Iterator[tuple[str, ...]]:
         yield ("survive",)
 
 
+def _pushed_first(game: Game, pairs: set[tuple[str, str]]) -> set[tuple[str, str]]:
+    """Whichever way a push is written, the one that moved does the pushing. Between equals, it stands as written."""
+    movers = {sprite.name for sprite in game.types if sprite.cls in (*AVATARS, *MOVERS)}
+    movable = movers.union(*(pair for pair in pairs if movers.intersection(pair)))
+    mobility = Counter([*movers, *movable])
+    return {(b, a) if mobility[a] > mobility[b] else (a, b) for a, b in pairs}
+
+
 def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...]]:
     rules = [rule for rule in game.rules if rule.partner != EDGE and rule.actor != rule.partner]
 
@@ -124,7 +133,7 @@ def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...
     }
     # What is pushed clear at once is pushed, whatever would have happened had it stayed.
     clear = {(a, b) for a, b in unsure if game[a].step >= max(CELL, game[b].step) and game[a].cooldown <= 1}
-    pushes = pairs(Effect.bounceForward) - blocked - (unsure - clear)
+    pushes = _pushed_first(game, pairs(Effect.bounceForward)) - blocked - (unsure - clear)
     boxes = {box for box, pusher in pushes if pusher == you}
     for (actor, partner), rule in fates.items():
         target = rule.target or ""

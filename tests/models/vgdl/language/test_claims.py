@@ -56,3 +56,30 @@ def test_the_engine_bears_out_claims_about_touch(game_from_prior):
             assert holds.get(predicate, True), (predicate, other.name, game.rules)
             checked.add(predicate)
     assert checked >= holds.keys()
+
+
+def test_a_push_reads_the_same_from_either_side():
+    def chain_of_pushes(*pairs):
+        return small_game(
+            "avatar > MovingAvatar color=BLUE; box > Passive color=RED; crate > Passive color=GREEN;"
+            "hole > Immovable color=BLACK",
+            ";".join([*(f"{pair} > bounceForward" for pair in pairs), "box hole > killSprite"]),
+            "abc..h",
+        )
+
+    usual = chain_of_pushes("box avatar", "crate box")
+    expected = {
+        Claim("push", ("RED",)),
+        Claim("shoves", ("RED", "GREEN")),
+        Claim("push_into", ("RED", "BLACK")),
+    }
+    assert expected <= set(claims_of(usual))
+    for first, second in (
+        ("avatar box", "crate box"),
+        ("box avatar", "box crate"),
+        ("avatar box", "box crate"),
+    ):
+        game = chain_of_pushes(first, second)
+        seen = Session(game, 0, 0).step(Action.RIGHT)
+        assert seen.x[list(seen.colors).index("GREEN")] == 3 * CELL
+        assert claims_of(game) == claims_of(usual)
