@@ -18,7 +18,7 @@ from .guide import guide_from, with_advice
 from .likelihood import Experience, Fit, Hypothesis
 from .meaning import Cast, game_of_theory
 from .model import game_model
-from .proposals import aim_anywhere, aim_at_endings, aims_at_pairs
+from .proposals import ONE_RULE, WHOLE_PAIR, aim_anywhere, aim_at_endings, aims_at_pairs
 from .pruning import Draft
 from .space import Part, Prior, Theory, paper_prior
 from .steps import moved, paper_step, weighted_step
@@ -153,8 +153,9 @@ class Learner:
     def conclude(self) -> None:
         """Bring the particles as near to the posterior as a report of beliefs needs.
 
-        After resampling they share whatever one ancestor drew for an untested rule, and the usual moves, which
-        go where the faults are, are slow to undo that. So each such pair gets a move of its own.
+        After resampling they share whatever one ancestor drew for an untested or idle rule, and the usual
+        moves, which go where the faults are, are slow to undo that. So each pair gets moves of its own: one rule
+        at a time where it has been tested, since another of its rules may be needed.
         """
         self._ended = bool(self.inference.on_ending)
         self.think(self.inference.burst)
@@ -162,8 +163,10 @@ class Learner:
         if self.inference.weighted:
             known = self.best.rules[..., Part.EFFECT].any(-1)
             known[:, :-1] |= known[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
-            for aim in aims_at_pairs(self.prior, np.argwhere(np.triu(self.cast.met & ~known))):
-                self.population = moved(self._key(), self.population, aim, 1)
+            met = self.cast.met
+            for pairs, edits, moves in ((np.triu(met & ~known), WHOLE_PAIR, 1), (met & known, ONE_RULE, 5)):
+                for aim in aims_at_pairs(self.prior, np.argwhere(pairs), edits):
+                    self.population = moved(self._key(), self.population, aim, moves)
 
     def ponder(self) -> None:
         """With nothing better to do, work on what the best theory cannot explain, though not for ever."""

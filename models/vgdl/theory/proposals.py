@@ -54,13 +54,13 @@ def _edit(
     return Edit(place, weight, lines, pair, np.isin(np.arange(len(Clock)), clock), np.isin(_ROLES, roles))
 
 
-_WHOLE_PAIR = _edit(PAIR, 4, rules=np.s_[:])
+ONE_RULE = [_edit(PAIR, 8, rules=np.s_[0, 0]), _edit(PAIR, 1.5, rules=np.s_[0, 1])]
+WHOLE_PAIR = [_edit(PAIR, 4, rules=np.s_[:])]
 _EDITS = [
-    _edit(PAIR, 8, rules=np.s_[0, 0]),
-    _edit(PAIR, 1.5, rules=np.s_[0, 1]),
+    *ONE_RULE,
     _edit(PAIR, 1, rules=np.s_[0, :, Part.TARGET]),
     _edit(PAIR, 1.5, rules=np.s_[0, :, Part.REWARD]),
-    _WHOLE_PAIR,
+    *WHOLE_PAIR,
     # A push, a portal or a resource shows only once the rule and the class agree.
     _edit(PAIR, 1.5, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], rules=np.s_[0, 0]),
     _edit(PAIR, 1, a=[Field.SPEED, Field.COOLDOWN], rules=np.s_[:]),
@@ -96,15 +96,15 @@ def aim_at_endings(guide: Theory) -> Aim:
     return aim._replace(edits=aim.edits * (EDITS.place >= ENDING))
 
 
-def aims_at_pairs(prior: Prior, pairs: np.ndarray) -> Iterator[Aim]:
-    """One for each row of actor and partner, which redraws their rules both ways from the prior."""
+def aims_at_pairs(prior: Prior, pairs: np.ndarray, among: list[Edit]) -> Iterator[Aim]:
+    """One for each row of actor and partner, which makes one of these edits with values from the prior."""
     capacity = prior.pair.shape[-1]
     unguided = Theory(
         jnp.broadcast_to(prior.color, (capacity, *prior.color.shape)),
         jnp.broadcast_to(prior.pair, (capacity, capacity + 1, *prior.pair.shape)),
         jnp.asarray(prior.clock),
     )
-    edits = np.array([edit is _WHOLE_PAIR for edit in _EDITS], np.float32)
+    edits = np.array([any(edit is wanted for wanted in among) for edit in _EDITS], np.float32)
     for actor, partner in pairs:
         yield Aim(unguided, edits, np.outer(np.arange(capacity) == actor, np.arange(capacity + 1) == partner))
 

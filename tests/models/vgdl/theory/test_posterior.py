@@ -3,10 +3,11 @@ import numpy as np
 import pytest
 from jax.tree_util import Partial as Bound
 
-from ppl.inference import check, importance, rejection
+from ppl.inference import check, importance, rejection, rejuvenate
 from ppl.models.vgdl import kernel_task
+from ppl.models.vgdl.syntax.game import Effect
 from ppl.models.vgdl.theory.learner import Learner
-from ppl.models.vgdl.theory.model import game_model
+from ppl.models.vgdl.theory.model import as_choices, game_model
 from ppl.models.vgdl.theory.proposals import aim_at_endings, hastings_move, uncorrected_move
 from ppl.models.vgdl.theory.space import JOINTLY, Field, Part
 from ppl.models.vgdl.theory.steps import weighted_step
@@ -102,3 +103,32 @@ def test_untested_rules_end_at_their_prior_and_not_at_one_ancestors_guess():
         shares.append(ruled[index("BLUE"), list(map(index, bystanders.values()))])
     assert np.mean(shares) == pytest.approx(0.25, abs=0.05)
     assert np.std(shares) < 0.125  # twenty independent draws would give 0.097
+
+
+def become(choices, key, trace):
+    return game_model.update(key, trace, choices)[0], True
+
+
+def test_a_removal_that_a_push_forestalls_is_not_believed_by_accident():
+    game = small_game(
+        "avatar > MovingAvatar color=BLUE; box > Passive color=RED; gem > Immovable color=GOLD",
+        "box avatar > bounceForward; gem box > killSprite",
+        "ab.....g.",
+        endings="SpriteCounter stype=gem win=True",
+    )
+    shares = []
+    for seed in range(5):
+        learner = watched(game, seed)
+        # As after resampling: every particle has one ancestor's idle rule beside the push.
+        box = learner.tracker.colors.index("RED")
+        theory = jax.tree.map(np.array, learner.best)
+        theory.rules[box, 0] = theory.rules[0, box] = 0
+        theory.rules[[0, box], [box, 0], 0, Part.EFFECT] = Effect.bounceForward, Effect.killSprite
+        learner.population = rejuvenate(
+            KEY, learner.population, Bound(become, as_choices(theory, learner.cast))
+        )
+        learner.conclude()
+        removes = posterior_mean(learner, lambda t: (t.rules[..., Part.EFFECT] == Effect.killSprite).any(-1))
+        shares.append(removes[box, 0])
+    # Nothing speaks for or against it, and the prior gives each effect 0.25 / 10.
+    assert np.mean(shares) < 0.08
