@@ -1,23 +1,35 @@
-"""PiLoT from the stimuli's text to people's ratings, timed against the physics within the same run.
+"""PiLoT from the stimuli's text to people's ratings, and the translator alone on labelled descriptions.
 
-python benchmarks/blocks.py DATA [OUT]
+python benchmarks/blocks.py ratings DATA [--out DIR]
+python benchmarks/blocks.py labelled FILE.tsv
+
+A row of FILE.tsv has a description and then, each after a tab, the programs that are fair readings of it. The
+word `refuse` among them says that refusing it is right. Lines that start with # are skipped.
 """
 
 import os
-import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import typer
 from joblib.externals.loky import get_reusable_executor
 
-from ppl.models.blockworld import predict, story, translate
+from ppl.errors import InputError
+from ppl.files import read_text
+from ppl.models.blockworld import parse_program, predict, story, translate
 from ppl.models.blockworld.evaluation import fits
 from ppl.models.blockworld.human_data import load_stimuli
 from ppl.models.blockworld.pictures import draw_scatter
+from ppl.models.blockworld.scene import varied_scenes
+
+app = typer.Typer()
 
 
-def main(data, out=None):
+@app.command()
+def ratings(data: Path, out: Path | None = None):
+    """Timed against the physics within the same run."""
     simulate, physics = story.physics.function, np.zeros(3)
 
     def timed_physics(scenes, *knocks):
@@ -41,9 +53,41 @@ def main(data, out=None):
     print(f"physics  {physics[0]:6.1f} s  {physics[1] + workers:6.1f} CPU s  ({physics[2]:,.0f} simulations)")
     print(f"ratio    {wall / physics[0]:6.2f}    {(cpu + workers) / (physics[1] + workers):6.2f}")
     if out:
-        draw_scatter(stimuli, ratings, "PiLoT", Path(out) / "scatter.png")
-        np.savetxt(Path(out) / "ratings.csv", ratings, "%.4f", ",")
+        draw_scatter(stimuli, ratings, "PiLoT", out / "scatter.png")
+        np.savetxt(out / "ratings.csv", ratings, "%.4f", ",")
+
+
+def verdicts(path, scenes):
+    """Each row's verdict, text and reading. A reading is right if it agrees with a label on every scene."""
+    for number, line in enumerate(read_text(path, max_bytes=10**7).split("\n"), 1):
+        if not line.strip() or line.startswith("#"):
+            continue
+        text, *labels = line.strip().split("\t")
+        try:
+            fair = [parse_program(label).evaluate(scenes) for label in labels if label != "refuse"]
+        except InputError as error:
+            raise typer.BadParameter(f"{path}:{number}: {error}") from None
+        if not labels or not all(label.any() for label in fair):
+            raise typer.BadParameter(f"{path}:{number}: the row needs labels that some of the random scenes fit")
+        try:
+            program = translate(text)
+        except InputError as error:
+            yield "right" if "refuse" in labels else "refused", text, str(error)
+        else:
+            read = program.evaluate(scenes)
+            yield "right" if any((read == label).all() for label in fair) else "misread", text, str(program)
+
+
+@app.command()
+def labelled(file: Path):
+    counts = Counter()
+    for verdict, text, reading in list(verdicts(file, varied_scenes(100_000))):  # bad labels show first
+        counts[verdict] += 1
+        if verdict != "right":
+            print(f"{verdict}: {text}\n    {reading}")
+    for verdict in ("right", "misread", "refused"):
+        print(f"{verdict}: {counts[verdict]} of {counts.total()} ({counts[verdict] / max(counts.total(), 1):.1%})")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    app()

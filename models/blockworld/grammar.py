@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
+from itertools import groupby, takewhile
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
@@ -18,6 +19,7 @@ from ppl.models.blockworld.phrases import (
     Attribute,
     Clause,
     Contrast,
+    Impossible,
     Joined,
     Modifier,
     Noun,
@@ -30,9 +32,23 @@ from ppl.models.blockworld.phrases import (
 )
 
 _BLOCKS = Noun("block", plural=True)
+_SIZES = [word("size", size) for size in ("short", "tall", "very_tall")]
 _VERBS = {"BE", "HAVE", "EXIST", "NOT", "FORM", "ONTO"}
 _AUXILIARIES = {"is", "are", "was", "were", "do", "does", "not"}
 _DETERMINERS = {"A", "NUMBER", "QUANTITY", "BOUND", "ANOTHER", "MORE", "AS_MANY", "TIMES", "ANY"}
+_AFTER_A_DETERMINER = {"ADJECTIVE", "NOUN", "COLOURED", "NUMBER", "QUANTITY", "EXTREME", "REGION", "OTHER"}
+
+
+def _restricts(last: Tagged, rest: Sequence[Tagged]) -> bool:
+    """Whether what follows "those" says which ones. In "two of those on the left", with no verb, it is said of them."""
+    clause = takewhile(lambda phrase: phrase.tag not in ("STOP", "COMMA", "AND", "BUT"), rest)
+    return last.tag != "OF" or any(phrase.tag in _VERBS for phrase in clause)
+
+
+def _starts_a_range(bound: Tagged, rest: Sequence[Tagged]) -> bool:
+    tags = [phrase.tag.replace("BUT", "AND") for phrase in rest[:4]]
+    opposed = tags == ["NUMBER", "AND", "BOUND", "NUMBER"] and {bound.value[0], rest[2].value[0]} == {"<", ">"}
+    return opposed and rest[0].value.share == rest[3].value.share
 
 
 def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
@@ -49,7 +65,16 @@ def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
             subject_follows = ahead[1] in _DETERMINERS or ahead[1 : ahead.index("STOP")][:3].count("NOUN")
             if last.tag != "NOUN" or subject_follows:
                 this = replace(this, tag="EXIST")
-        elif this.text == "one" and last.tag in ("ADJECTIVE", "EXTREME", "PLACE_ADJECTIVE", "ANOTHER"):
+        elif this.text in ("those", "these") and ahead[0] not in _AFTER_A_DETERMINER:
+            if ahead[0] in ("AT", "THAT", "WHICH", "RELATION", "PARTICIPLE", "WITH") and _restricts(last, rest):
+                done.append(Tagged("THE", None, "the"))  # "those on the left" are "the ones on the left"
+                this = Tagged("NOUN", Noun("one", plural=True), "ones")
+            else:
+                this = Tagged("PRONOUN", "those", this.text)
+        elif this.text == "one" and (
+            last.tag in ("ADJECTIVE", "EXTREME", "PLACE_ADJECTIVE", "ANOTHER")
+            or (last.text == "the" and ahead[0] not in _AFTER_A_DETERMINER)
+        ):
             this = Tagged("NOUN", Noun("one", plural=False), this.text)
         elif this.tag == "THAT" or (this.tag == "WHICH" and last.tag in ("NOUN", "AT", "THE")):
             this = replace(this, tag="THAT_BE" if ahead[0] == "BE" else "THE")
@@ -79,6 +104,10 @@ def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
             this = replace(this, tag="OTHER")
         elif this.tag == "TAIL" and ahead[0] == "NUMBER" and this.text.startswith("at"):
             this = replace(this, tag="BOUND")
+        elif this.tag == "BOUND" and _starts_a_range(this, rest):  # "more than two but fewer than six"
+            low, _, op, high = (rest.pop(0) for _ in range(4))
+            bounds = _bounded(this.value, low.value).bounds + _bounded(op.value, high.value).bounds
+            this = Tagged("QUANTITY", replace(low.value, bounds=bounds), f"{this.text} {low.text} and {op.text} {high.text}")
         elif this.text == "but" and last.tag == "ALL" and ahead[0] == "NUMBER":
             missing = rest.pop(0)  # "all but one"
             done[-1] = Tagged(
@@ -153,10 +182,17 @@ def _coordinate(parts: _Parts) -> Modifier:
         if isinstance(part.value, Modifier):
             if previous is not None and previous.tag in ("OR", "NOR"):
                 joined.append(Joined("or", (joined.pop(), part.value)))
+            elif previous is not None and part.tag == "place" and _can_be_placed(previous.value):
+                # In "is near the red stack on the left", it is the red stack that is on the left.
+                joined[-1] = replace(previous.value, target=_located(previous.value.target, part.value))
             else:
                 joined.append(part.value)
     whole = joined[0] if len(joined) == 1 else Joined("and", tuple(joined))
     return Joined("not", (whole,)) if parts.has("NEITHER") else whole
+
+
+def _can_be_placed(modifier: Any) -> bool:
+    return isinstance(modifier, Reference) and bool(modifier.target and modifier.target.noun)
 
 
 def _merge(*phrases: Phrase) -> Phrase:
@@ -173,6 +209,8 @@ def _merge(*phrases: Phrase) -> Phrase:
 
 def _marks(parts: _Parts) -> frozenset[str]:
     marks = {p.tag.lower() for p in parts if p.tag in ("THE", "A", "ANY", "OTHER", "ANOTHER", "OF")}
+    if any(part.tag == "THE" and part.text != "the" for part in parts):
+        marks |= {"those"}
     if parts.has("ONLY"):
         tags = [p.tag for p in parts]
         unique = "THE" in tags[: tags.index("ONLY")]
@@ -201,7 +239,7 @@ def _located(phrase: Phrase, *places: Modifier) -> Phrase:
 def _statement(parts: _Parts, subject: Phrase, **fields: Any) -> Statement:
     floating = parts.get("floating")
     if floating and floating.marks & {"both"}:
-        subject = replace(subject, total=subject.total or exactly(2))
+        subject = replace(subject, total=subject.total or exactly(2), marks=subject.marks | {"both"})
     verb = fields.pop("verb", "be")
     if floating and "only" in floating.marks:
         verb += " only"
@@ -220,10 +258,26 @@ class _Rules:
             raise Unclear("too many qualifications")
         fronts = ("setting", "among", "exception", "COMMA")
         body = next(p.value for p in parts if p.tag not in fronts)
+        if isinstance(body, Clause):
+            if parts.has("exception"):
+                raise Unclear("too many qualifications")
+            return replace(body, setting=tuple(parts.all("setting")), among=parts.get("among"))
         body, regions = body if isinstance(body, tuple) else (body, ())
         return Clause(body, (*parts.all("setting"), *regions), parts.get("among"), parts.get("exception"))
 
-    setting = adjectives = predicate = staticmethod(_coordinate)
+    setting = predicate = staticmethod(_coordinate)
+
+    @staticmethod
+    def adjectives(parts: _Parts) -> Modifier:
+        runs = [list(run) for linking, run in groupby(parts, lambda part: part.tag in ("AND", "OR")) if not linking]
+        words = [[part.value for part in run if part.tag == "ADJECTIVE"] for run in runs]
+        if len(words) < 2 or min(map(len, words)) < 2:
+            return _coordinate(parts)
+        if any(len(adjective.options) > 1 for run in words for adjective in run):
+            raise Unclear("too many cases")
+        # "Tall red and short yellow" names two kinds, not four.
+        options = tuple(frozenset().union(*(adjective.options[0] for adjective in run)) for run in words)
+        return Attribute("other", options, each=parts.has("AND"), divisible=True)
 
     @staticmethod
     def among(parts: _Parts) -> Phrase:
@@ -245,6 +299,18 @@ class _Rules:
         if not parts.modifiers and verb - _AUXILIARIES:  # "two towers are standing"
             return _Rules.exists(parts)
         return _statement(parts, parts.get("phrase"), predicate=parts.modifiers)
+
+    @staticmethod
+    def predicates_with_exception(parts: _Parts) -> Clause:
+        return Clause(_Rules.predicates(parts), exception=parts.get("exception"))
+
+    @staticmethod
+    def numbers(parts: _Parts) -> Statement:
+        phrase, amount = parts.get("phrase"), parts.get("amount")
+        if phrase.amount or phrase.total or phrase.pronoun or amount.share or not (phrase.noun or phrase.before):
+            raise Unclear("only a plain group has a number")
+        counted = _located(replace(phrase, amount=amount, marks=frozenset()), *parts.modifiers)
+        return Statement(counted, verb="exist", negated=parts.negated)
 
     @staticmethod
     def predicates_without_verb(parts: _Parts) -> Statement:
@@ -279,9 +345,9 @@ class _Rules:
 
     @staticmethod
     def likewise(parts: _Parts) -> Statement | tuple:
-        if parts.has("region"):
-            return Statement(Phrase(), verb="likewise"), (parts.get("region"),)
         negated = parts[0].text.startswith(("neither", "nor"))
+        if parts.has("region", "AT"):
+            return Statement(Phrase(), verb="likewise"), (parts.get("region", "AT"),)
         return Statement(parts.get("phrase"), predicate=(), verb="be", negated=negated)
 
     @staticmethod
@@ -412,14 +478,17 @@ class _Rules:
     def phrase(parts: _Parts) -> Phrase:
         pronoun = "which" if parts.has("WHICH") else parts.get("PRONOUN")
         inner = parts.all("determiner", "quantifier", "nominal")
-        return _merge(*inner, Phrase(marks=_marks(parts), pronoun=pronoun, after=parts.modifiers))
+        if parts.has("accompanied") and any(p.noun and (p.noun.unit == "block" or p.noun.plural) for p in inner):
+            if parts.get("accompanied").parts[1:] or _merge(*inner).noun == _BLOCKS:
+                raise Unclear('"with" begins a clause of its own')
+        return _checked(_merge(*inner, Phrase(marks=_marks(parts), pronoun=pronoun, after=parts.modifiers)))
 
     @staticmethod
     def complement(parts: _Parts) -> Phrase:
         head = next(i for i, part in enumerate(parts) if part.tag == "head")
         before, after = _Parts(parts[:head]).modifiers, _Parts(parts[head:]).modifiers
-        return _merge(
-            Phrase(parts.get("amount"), None, _marks(parts), before, after=after), parts.get("head")
+        return _checked(
+            _merge(Phrase(parts.get("amount"), None, _marks(parts), before, after=after), parts.get("head"))
         )
 
     @staticmethod
@@ -459,6 +528,7 @@ class _Rules:
         if parts.has("contents") and parts.get("NOUN").unit == "block":
             raise Unclear("only a stack is made of blocks")
         tail = {parts.get("TAIL")} if parts.has("TAIL") else set()
+        tail |= {"contents"} if parts.has("contents") else {"things"} if "thing" in parts[0].text else set()
         return Phrase(
             noun=parts.get("NOUN"),
             marks=_marks(parts) - {"of"} | tail,
@@ -486,13 +556,9 @@ class _Rules:
     @staticmethod
     def accompanied(parts: _Parts) -> Modifier:
         phrase = parts.get("phrase")
-        if (
-            phrase.amount
-            and phrase.noun
-            and phrase.noun.unit == "block"
-            and not (phrase.before or phrase.after)
-        ):
-            return _height(phrase.amount)  # "a stack with three blocks"
+        placed = any(modifier != word("place") for modifier in phrase.after)  # "in it" is no place
+        if phrase.amount and phrase.amount.number != 0 and phrase.noun and phrase.noun.unit == "block" and not placed:
+            return Joined("and", (*phrase.before, _height(phrase.amount)))  # "a stack with three blocks"
         raise Unclear('"with" begins a clause of its own')
 
     @staticmethod
@@ -514,6 +580,18 @@ class _Rules:
     @staticmethod
     def negation(parts: _Parts) -> Joined:
         return Joined("not", parts.modifiers)
+
+
+def _checked(phrase: Phrase) -> Phrase:
+    """Refuse what no scene has: a stack of two colours, or a block with a size of its own."""
+    noun, adjectives = phrase.noun, [a for m in phrase.before for a in getattr(m, "parts", [m])]
+    lists = [m for m in phrase.before if isinstance(m, Joined) and m.connective == "and"]
+    mixed = any({word("colour", "red"), word("colour", "yellow")} <= set(m.parts) for m in lists)
+    if noun and mixed and (not noun.plural or (phrase.amount and "contents" in phrase.marks)):
+        raise Impossible("each stack is of one colour")
+    if noun and noun.unit == "block" and "things" not in phrase.marks and any(a in _SIZES for a in adjectives):
+        raise Impossible("all blocks are of one size, and only stacks are tall or short")
+    return replace(phrase, marks=phrase.marks - {"contents", "things"})
 
 
 def _share_of(part: Phrase, whole: Phrase) -> Statement:

@@ -12,17 +12,18 @@ from ppl.models.spelling import NUMBER_WORDS, correct, plain
 
 _NUMBER = "|".join(NUMBER_WORDS) + r"|[0-9]{1,3}"
 _TABLE = (
-    "(the|this|that|a|my|our) (whole |entire )?(table top|table|tabletop|scene|surface|desk|setup|picture)"
+    "(the|this|that|a|my|our) (whole |entire )?(table top|table|tabletop|scene|surface|desk|setup|picture|"
+    "image|photo|arrangement|layout|board|platform|display|configuration)"
 )
 _IN = (
-    "(over |off |out |way |all the way |up )?"
+    "((way |right |well |all the way )?(over |off |out |up )?)"
     "(on|at|in|to|toward|towards|along|onto|against|across|around|upon|within|into|inside)"
 )
 _BLOCK = "block|cube|brick|piece|box|item|object"
 _BLOCKS = "blocks|cubes|bricks|pieces|boxes|items|objects"
-_STACKS = "stacks?|towers?|piles?|columns?|pillars?|heaps?|skyscrapers?|spires?|mounds?"
-_TALL = "tall|soaring|lanky|high|big|large|lofty|towering|tallish"
-_VERY = "(very|really|extremely|super|incredibly|especially|exceptionally|seriously)"
+_STACKS = "stacks?|towers?|piles?|columns?|pillars?|heaps?|structures?|skyscrapers?|spires?|mounds?"
+_TALL = "tall|hefty|sizable|sizeable|imposing|soaring|lanky|high|big|large|lofty|towering|tallish"
+_VERY = "(very|really|extremely|super|insanely|ridiculously|remarkably|impressively|incredibly|especially|exceptionally|seriously)"
 _EDGE = "(edge|end|rim|brink|lip|extreme|border|corner)"
 _EDGES = "(edges|ends|rims|extremes|borders|corners)"
 _SIDE = "(side|part|portion|section|area|region|third|zone)"
@@ -35,9 +36,11 @@ _SHOW = (
     "see|sees|saw|seen|spot|spotted|notice|noticed|find|found|count|counted|have|has|had|got|get|built|build|"
     "made|put|placed|set up|set|stacked up|stacked|piled up|piled|arranged|left|observe|looking at|make out|"
     "dropped|laid out|laid|erected|constructed|assembled|used|end up with|counts|builds|puts|places|"
-    "stacks|finds"
+    "stacks|finds|spy|spots|notices|discover|discovered|created|positioned|added|lined up|set out|set down|"
+    "knocked together|threw together|thrown together|heaped|heaped up|scattered|stuck|parked|balanced|"
+    "put down|put up|staring at|dealing with|working with|seeing|counting|imagining|picturing"
 )
-_AUXILIARY = "( (can|could|will|would|do|did|have|has|am|are|also|just|should))*"
+_AUXILIARY = "( (can|may|clearly|could|will|would|do|did|have|has|am|are|also|just|should))*"
 
 
 def _places() -> dict[str, Attribute]:
@@ -48,8 +51,8 @@ def _places() -> dict[str, Attribute]:
         f"(the )?(very |outer |far |two |very far )?({_EDGE}|{_EDGES})|(an|one|one of the( two)?) ({_EDGE}|"
         f"{_EDGES})"
         "|the outside": word("place", "edge"),
-        f"(both( of)?( the)?|each( of the)?( two)?|either( of the)?|every|(both )?the left and( the)? right|"
-        f"opposite|the opposite) (far )?({_EDGE}|{_EDGES})": both("left edge", "right edge"),
+        f"(both( of)?( the)?|each( of the)?( two)?|either( of the)?|every|(both )?the left and( the)? right"
+        f") (far )?({_EDGE}|{_EDGES})": both("left edge", "right edge"),
         f"the left or( the)? right {_EDGE}": word("place", "edge"),
         "(both|each|either|(both )?the left and( the)? right) sides?": both("left", "right"),
         "the (two )?sides|one side": replace(both("left", "right"), each=False),
@@ -99,8 +102,8 @@ _EITHER_COLOUR = Attribute("colour", (frozenset({"red"}), frozenset({"yellow"}))
 # Tag -> pattern -> value, or a function of the matched text. The longest match wins, and then the first.
 _ENTRIES: dict[str, dict[str, Any]] = {
     "STOP": {r"[.;!?]": None},
-    "COMMA": {r"[,:()-]|namely|including": None},
-    "AND": {"and|&|plus|as well as|along with|together with": None},
+    "COMMA": {r"[,)]": None, r"[:(-]|namely|including|specifically": True},
+    "AND": {"and|&|n|plus|alongside that|as well as|along with|together with": None},
     "BUT": {"but|yet|while|whereas|whilst|though|although|however|even though|meanwhile|then": None},
     "WITH": {"with": None},
     "OR": {"or": None},
@@ -122,23 +125,24 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "only|just|solely|exclusively|purely|merely": False,
         "(nothing|none) (but|except( for)?|other than)": True,
     },
-    "EXCEPT": {"except( for)?|apart from|aside from|other than|besides|save for": None},
+    "EXCEPT": {"except( for)?|apart from|aside from|other than|besides|save for|in addition to|excluding|not counting|with the exception of|barring": None},
     "LIKEWISE": {
-        "so (is|are|does|do)|as (is|are)|(the )?same (goes )?for|likewise|(neither|nor) (is|are|"
+        "so (is|are|does|do)|as (is|are|does|do)|(the )?same( thing)?( (goes )?for| with| is true (of|for))?|ditto( for)?|likewise|(neither|nor) (is|are|"
         "does|do)": None
     },
     "NOTHING_ELSE": {
-        "(there is )?nothing (else|more)( on the table| anywhere)?|that is (all|it|all things)( there is)?|"
+        "(there is )?nothing (else|more)( on the table| anywhere)?|that is (pretty much |about )?(all|it|all things)( there is)?|"
         f"(there are )?no other ({_BLOCKS})|the rest of the table is (empty|bare|clear)": None
     },
     "THERE": {"there|(on|at) that (side|edge|end)|over there": None},
     "EXIST": {
         f"{_WHO}{_AUXILIARY}( not| never)?( ({_SHOW}))+|imagine|picture|suppose|here (is|are)|it has|"
-        f"what {_WHO} (see|have) is|they (have )?(built|put|placed|made|stacked|set up)": None
+        f"what {_WHO} (can )?(see|have|have got)( here)? (is|are)|they (have )?(built|put|placed|made|stacked|set up)": None
     },
     "BE": {
-        "is|are|was|were|be|been|sits?|sat|stands?|stood|rests?|lies?|lay|appears?|exists?|remains?|"
-        "rises?|looms?|waits?|nestles?|squats|crouch|crouches|wobbles?|clings?|resides?|ends? up|ended up|"
+        "is|are|was|were|be|been|being|runs?|stretch|stretches|leans?|hovers?|lurks?|sways?|"
+        "sits?|sat|stands?|stood|rests?|lies?|lay|appears?|exists?|remains?|"
+        "rises?|looms?|waits|nestles?|squats|crouch|crouches|wobbles?|(should|must|will) be|(appears?|looks?) to be|clings?|resides?|ends? up|ended up|"
         "turns? out to be|perches|perch|teeters?|balances?|hangs?|stays?|lives?|seems? to be|happens? to be|"
         "do|does|can( not)? be|looks?|shows? up|clusters?|huddles?|gathers?|belongs?": None
     },
@@ -147,7 +151,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "has|have|had|has got|have got|holds?|contains?|features?|shows?|hosts?|carries|carry|"
         "supports?|gets?|"
         "includes?|consists? of|boasts?|home to|(occupied|taken up|taken|covered|filled) (by|with|in)|"
-        "(made|made up|composed|built) (of|from|out of)": None
+        "(made|made up|composed|built) (of|from|out of)|houses?|sports?|displays?|bears?|"
+        "(got|gotten)|ends? up with": None
     },
     "FORM": {
         "forms?|makes? up|accounts? for|comprises?|(arranged|stacked|piled|split|divided|grouped|"
@@ -173,12 +178,13 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "no|none|zero|not (even |so much as )?(a single|one single|one|a|any)( one)?": NONE,
         "some|a number of|one or more": SOME,
         "(quite )?a few|a small number of": _between(2, 4),
-        "few|very few|not many": _bound("<=", 4),
+        "few|very few|not (very |that )?(many|much)|not a lot of|rare|scarce|few in number": _bound("<=", 4),
         "(hardly|barely|scarcely) any|almost (no|none)": _bound("<=", 2),
         "several": _between(3, 5),
         "a (small )?handful( of)?": _between(2, 5),
-        "multiple|a (bunch|group|cluster) of": _bound(">=", 2),
-        "(a great |a good )?many|numerous|countless|(lots|loads|plenty|tons|heaps|masses|oodles|scores|"
+        "multiple|a (bunch|group|cluster|row|line|set|collection|series) of": _bound(">=", 2),
+        "(a great |a good )?many|numerous|plentiful|abundant|countless|(a sea|a forest|an abundance|a multitude|a slew|a host|"
+        "a wealth|a mass|a crowd|an army|a great deal|lots|loads|plenty|tons|heaps|masses|oodles|scores|"
         "quite a lot|a (whole )?lot|a ton|"
         "a load|a whole bunch|a (large|great|big|huge) number) of|lots|loads|plenty|a lot": _bound(">=", 6),
         "most|(the|a) (vast |large |great |clear )?(majority|bulk)": _MOST,
@@ -224,7 +230,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(no|not) (fewer|less)": ">=",
     },
     "AS_MANY": {
-        "(just )?as (many|much)|(the same|an equal|equal|the exact same) (numbers?|amounts?)( of)?|"
+        "(just )?as (many|much)|an (equal|even) (split|mix|share) (of|between)|"
+        "(the same|an equal|equal|the exact same) (numbers?|amounts?)( of)?|"
         "equally many": None
     },
     "TIMES": {
@@ -232,6 +239,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "thrice|triple": Fraction(3),
         f"({_NUMBER}) times": lambda text: Fraction(_numbers(text)[0]),
     },
+    "TOTALS": {"numbers?|totals?|comes? to|adds? up to|amounts? to": None},
     "BY": {"by": None},
     "NUMBER_OF": {"the (total )?(number|count|amount) of": None},
     "OUTNUMBER": {
@@ -262,13 +270,13 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "yellows": word("colour", "yellow"),
     },
     "ADJECTIVE": {
-        "red|crimson|scarlet": word("colour", "red"),
-        "yellow|golden|gold": word("colour", "yellow"),
+        "red|crimson|scarlet|reddish|ruby|cherry red": word("colour", "red"),
+        "yellow|golden|gold|yellowish|lemon( yellow)?": word("colour", "yellow"),
         "(of )?(both|each|either) (colours?|colors?)|both red and yellow": _EITHER_COLOUR,
         _TALL: word("size", "tall"),
-        f"({_VERY} )+({_TALL})|huge|giant|enormous|gigantic|massive": word("size", "very_tall"),
+        f"({_VERY} )+({_TALL})|huge|sky high|colossal|humongous|immense|mammoth|giant|enormous|gigantic|massive": word("size", "very_tall"),
         f"({_VERY} )*(short|low|small|little|stubby|squat|tiny|stumpy|dumpy|stunted|puny|teeny|mini|"
-        "shortish)": word("size", "short"),
+        "shortish|smallish|modest|wee|low lying)": word("size", "short"),
         "medium( height| sized| size)?": Attribute("size", (frozenset({Height("=", 4)}),)),
         "loose|unstacked|individual|on (its|their) own|by (itself|themselves)": Attribute(
             "size", (frozenset({Height("=", 1)}),)
@@ -292,7 +300,9 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "it|itself|that one|this one": "it",
         "they": "they",
         "them": "them",
-        "the rest|(the )?others": "rest",
+        "the rest|(the )?others|the remainder": "rest",
+        "the former": "former",
+        "the latter": "latter",
     },
     "RELATION": {
         "near|near to|nearby|(very |quite )?close (to|by)|next to|beside|alongside|by the side of|"
@@ -303,7 +313,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(far|away|far away|well away) from|nowhere near": "far",
         "((on|to) the )?left of": "left_of",
         "((on|to) the )?right of": "right_of",
-        "(much |even )?(taller|higher|bigger|larger) than|(towers?|towering) (over|above)": "taller_than",
+        "(much |even )?(taller|higher|bigger|larger) than|(towering|looms?|looming|rises?|rising) (over|above)|"
+        "dwarfs?|dwarfing|overshadows?|overshadowing": "taller_than",
         "(much |even )?(shorter|lower|smaller) than": "shorter_than",
         "(just )?as (tall|high) as|the same (height|size) as": "as_tall_as",
     },
@@ -323,6 +334,13 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(near|close to|by|next to) the right (edge|end)( of the table)?": word(
             "place", "right", "near_edge"
         ),
+        "((just|slightly|a bit|a little) )?((on|to) the )?left of (the )?(center|centre|middle)": word(
+            "place", "left_half"
+        ),
+        "((just|slightly|a bit|a little) )?((on|to) the )?right of (the )?(center|centre|middle)": word(
+            "place", "right_half"
+        ),
+        "(at|on) (the )?opposite (edges|ends)( of the table)?": word("place", "edge"),
         "dead (center|centre)|(smack|bang)( dab| bang)? in the middle": word("place", "center"),
     },
     "ELSEWHERE": {"elsewhere|(everywhere|anywhere|somewhere) else": None},
@@ -332,6 +350,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "teetering|found|seen|set( up| out| down)?|arranged|lined up|clustered|grouped|gathered|huddled|"
         "bunched( up)?|crowded|tucked( away)?|concentrated|piled|put|built|planted|nestled|stationed|rising|"
         "looming|hanging|laid( out)?|heaped( up)?|packed|squeezed|crammed|kept|poised|waiting|spotted|stuck|"
+        "(lying|sitting|standing|hanging) (around|about|out)|wobbling|swaying|leaning|hovering|lurking|running|perching|displayed|shown|dropped|stood|lumped|"
         "pushed|shoved|erected|assembled|propped( up)?|dumped|hiding|sprinkled|massed|collected": None
     },
     "": {
@@ -344,6 +363,15 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "believe it or not|interestingly|oddly|curiously|strangely|surprisingly|sadly|obviously|apparently|"
         "frankly|anyway|hey|yes|yeah|take a look( and)?|at a glance|at the moment|right now|today|by far|"
         "by comparison|in contrast|instead|truly|absolutely|literally|strictly|"
+        "evenly|slightly|greatly|significantly|considerably|vastly|substantially|heavily|easily|marginally|"
+        "what (i|we|you) (have|see|have got)( here)? is that|dangerously|perilously|comfortably|safely|firmly|squarely|snugly|tightly|randomly|sloppily|haphazardly|"
+        "certainly|evidently|notably|noticeably|visibly|presently|essentially|relatively|reasonably|kinda|kind of|"
+        "sort of|for sure|of course|to be (exact|precise|clear|honest)|in short|in other words|if i look closely|"
+        "right here|alright|all right|hmm|lol|btw|fyi|look|listen|let me see|i believe|i guess|i reckon|i would say|"
+        "it appears( that)?|from what i (can )?see|from here|as it (stands|happens)|at first( glance)?|to start( with)?|"
+        "firstly|secondly|first off|similarly|lovely|cute|beautiful|impressive|proud|shiny|colorful|"
+        "colourful|vivid|vibrant|narrow|slim|unstable|shaky|rickety|precarious|stable|steady|upright|vertical|"
+        "freestanding|free standing|identical|matching|"
         "neatly|precariously|carefully|proudly|together|separate|"
         "different|distinct|wooden|toy|plastic|bright|nice|neat|wobbly|colored|coloured|in colour|in color|"
         "in addition|additionally|finally|lastly|furthermore|moreover|on top of that|clearly|definitely|"
@@ -358,24 +386,6 @@ _RULES = [
     for tag, entries in _ENTRIES.items()
     for pattern, value in entries.items()
 ]
-_VOCABULARY = frozenset(
-    form
-    for _, pattern, _ in _RULES
-    for spelt in re.findall(r"[a-z]+\??", pattern.pattern)
-    for form in (spelt.rstrip("?"), spelt.removesuffix("s?"))
-) | {
-    "everything",
-    "anything",
-    "something",
-    "nothing",
-    "missing",
-    "full",
-    "loaded",
-    "lining",
-    "keep",
-    "keeps",
-    "sticks",
-}
 _LONGEST_PHRASE = 12
 # Empty only before a place: "right at the edge".
 _INTENSIFIER = "right|exactly|directly|squarely|precisely|stacked|stacked up|piled up|alone"
@@ -392,13 +402,64 @@ _REWRITES = [
     (r"'re\b", " are"),
     (r"'ve\b", " have"),
     (r"'ll\b", " will"),
+    (r"'d\b", " would"),
+    (r"\b(\d+)x\b", r"\1"),
+    (r"(?<=[a-z]) ?\+", " and "),
     (r"'m\b", " am"),
     (r"\btable's (left |right )?(\w+)", r"\1\2"),
     (r"(?<=\d)-(?=\d)", " to "),
     (r"(?<=\w)-(?=\w)|[\"*]", " "),
     (r"\s*\n\s*", " ; "),
 ]
-_SYNONYMS = [
+_COLOUR = "(?:red|yellow)"
+_AMOUNT = f"(?:(?:at least|at most|exactly|about|just|only) )?(?:{_NUMBER}|none|several|many|lots|a few)"
+_REGION = r"(?:far |very )?(?:left|right|middle|cent(?:er|re))(?: hand)?(?: side| edge| end| half)?"
+_CLAUSE_START = r"(?:^|(?<=[.,;] ))"
+_CLAUSE_END = r"(?= [.,;)]|$| and\b| but\b)"
+_SYNONYMS: list[tuple[str, Any]] = [
+    # Notes: "red stacks: 3", "yellow: 5 blocks", "one tall stack, left edge".
+    (
+        rf"{_CLAUSE_START}((?:(?:tall|short|red|yellow) )*(?:{_STACKS}|{_BLOCKS}|{_COLOUR}s?)) [:=-] ({_AMOUNT})"
+        rf"( (?:{_STACKS}|{_BLOCKS}|{_BLOCK}))?(?= [.,;]|$)",
+        r"there are \2 \1\3",
+    ),
+    (rf"\b({_STACKS}|{_BLOCKS}|{_BLOCK}) [,(-] ({_REGION})(?: \))?(?= [.;]|$)", r"\1 on the \2"),
+    (rf"\b({_STACKS}) (?:that (?:is|are) )?(?:made|built|composed|consisting|formed)(?: up| entirely| only| "
+     r"purely| solely)? (?:of|from|out of)\b", r"\1 of"),
+    (r"\b(made|built|composed|consists?) (?:up )?(?:entirely|only|purely|solely|completely) of\b", r"\1 of"),
+    (rf"\b({_NUMBER}) ({_COLOUR} )?({_BLOCKS}) (?:stacked |piled )?(?:up )?in(?:to)? (?:a single|one|a) "
+     rf"((?:tall |short )?(?:{_STACKS}))", r"a \4 of \1 \2\3"),
+    (rf"\b({_STACKS}) of (\w+ (?:{_COLOUR} )?(?:{_BLOCKS}) ?|(?:{_NUMBER}) )(?:each|apiece)\b", r"\1 of \2"),
+    (rf"\ba (?:row|line|group|cluster|set|collection|series|total) of (?=(?:{_NUMBER})\b)", ""),
+    (rf"\ba (?:mix|mixture|combination|variety|assortment) of (?:both )?(?=\w+ (?:\w+ )?and\b)", ""),
+    (rf"\bboth (?=(?:tall|short) and (?:tall|short|{_COLOUR})\b|{_COLOUR} and (?:tall|short)\b)", ""),
+    (r"\b(?:rather than|instead of)(?= (?:red|yellow|tall|short|on|in|at)\b)", ", not"),
+    (r"\bthere (is|are) this (?:one )?", r"there \1 a "),
+    (rf"\b(?:it is|the ({_STACKS}|{_BLOCKS}) are) half ({_COLOUR}) (?:, |and |, and )half (?!\2){_COLOUR}\b",
+     lambda m: f"half of the {m[1] or 'blocks'} are {m[2]}"),
+    (rf"\b({_STACKS}) (?:that|which) (?:has|have|contains?|holds?)(?= (?:\w+ ){{1,3}}(?:{_BLOCKS})\b)", r"\1 with"),
+    (rf"\b({_STACKS}|one) has (more|fewer) (?:{_BLOCKS}) than(?= the \w+ (?:{_STACKS}|one)\b)",
+     lambda m: f"{m[1]} is {'taller' if m[2] == 'more' else 'shorter'} than"),
+    (rf"\b({_NUMBER}) out of (?=(?:{_NUMBER})\b)", r"\1 of the "),
+    (r"\bthe (taller|shorter) of the two\b(?! \w+s\b)", r"the \1 one"),
+    (r"\bneither (?=(?:(?:tall|short|red|yellow) )*(?:\w+s) (?:[\w ]{1,30} )?nor\b)(?!sides|edges|ends)", "no "),
+    (r"\b(is|are) dominated by\b", r"\1 mostly"),
+    (r"\b(is|are) (?:of )?different (?:colours|colors)\b", r"\1 not the same colour"),
+    (rf"\b({_COLOUR}) is the (?:more|most) (?:common|frequent) colou?r\b", r"\1 dominates"),
+    (rf"\bthe (?:(?:more|most) (?:common|frequent)|dominant|main) colou?r is ({_COLOUR})\b", r"\1 dominates"),
+    (rf"\b({_COLOUR}) is the (?:dominant|main|majority) colou?r\b", r"\1 dominates"),
+    (r"\bof what is\b", "of the things"),
+    (r"\b(is|are) (?:split|divided|shared) between the (?:two )?(edges|ends|sides)\b", r"\1 on both \2"),
+    (rf"\bonly (the {_REGION}) (?:has|holds|contains) (?:any )?([a-z ]+?){_CLAUSE_END}", r"\2 are only on \1"),
+    (rf"\b({_STACKS}|{_BLOCKS}) (?:only|exclusively) (?=(?:on|in|at|near) the\b)", r"\1 are only "),
+    (r"\b(stack|tower|pile|column|one) (?:(?:closest|nearest) to|(?:furthest|farthest)(?: to)?)(?: the)? (left|right)"
+     r"(?: edge| end| side)?\b", r"\2most \1"),
+    (r"\bthe (tallest|shortest|highest|biggest|smallest|leftmost|rightmost) of (?:which|them|these|those)\b"
+     rf"(?! (?:{_STACKS}))", r"the \1 one"),
+    (r"\b(?:wherever|whenever) there is a ([\w ]{1,30}?)(?: ,)? it is\b", r"any \1 is"),
+    (rf"\b({_NUMBER}|a few|several|some) of (?:{_COLOUR})(?! \w)", lambda m: m[0].replace(" of ", " ")),
+    (rf"\b({_STACKS}) (?:towers?|stands?|sits?) (?:over|above)\b", r"\1 is taller than"),
+    (r"(?<!is )(?<!are )\b(dwarfs?|overshadows?|looms? (?:over|above))\b", "is taller than"),
     (r"\b(to|on) its (left|right)\b(?! (side|edge))", r"\2 of it"),
     (r"\b(nearby|close by|alongside)\b(?! (the|it|them|a|an)\b)", "near it"),
     (r"\b(side by side|close together)\b", "near each other"),
@@ -412,7 +473,6 @@ _SYNONYMS = [
         "not present",
     ),
     (r"\b(absent|missing) from\b", "not on"),
-    (r"\bof (those|these)\b(?! (\w+ )?(stacks|towers|piles|columns|blocks|ones))", "of them"),
     (r"\bthe (?:two )?(ends|edges|sides)(?: of the table)? (?:each|both)\b", r"each \1"),
     (r"(?<=is |re )(on|at) neither\b", r"not \1 either"),
     (r"\bneither (?:of the )?(sides?|edges?|ends?)\b", r"neither each \1"),
@@ -435,6 +495,13 @@ _SYNONYMS = [
     (r"\bsomething\b", "some things"),
     (r"\bnothing\b(?! (but|except|other than|else|more|near)\b)|\bnothing(?= near\b)", "no things"),
 ]
+_VOCABULARY = frozenset(
+    form
+    for pattern in [*(rule.pattern for _, rule, _ in _RULES), *(pattern for pattern, _ in _SYNONYMS)]
+    for spelt in re.findall(r"[a-z]+\??", pattern.replace(r"\b", " "))
+    for form in (spelt.rstrip("?"), spelt.removesuffix("s?"))
+    if form
+)
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ from ppl.models.blockworld.phrases import (
     Reference,
     Statement,
     Unclear,
+    exactly,
     word,
 )
 
@@ -58,9 +59,13 @@ class Interpreter(Discourse):
         ):
             assert isinstance(clause.body, Statement)
             clause = _moved(self.previous, clause.body.predicate or (), deny=clause.body.negated)
+        self.shares_which = all(_counts_of_which(each) for each in (self.previous, clause))
         self.previous = clause
         if clause.among:
-            whole = self.things(clause.among)
+            among = clause.among
+            if among.amount and not among.amount.share:  # "out of six stacks"
+                among = replace(among, amount=None, total=among.amount, marks=among.marks | {"the"})
+            whole = self.things(among)
             self.mentions.append(whole)
             self.topic = Topic(whole, whole, indefinite=True, listed=[whole])
         if clause.setting:
@@ -75,7 +80,7 @@ class Interpreter(Discourse):
         said = first.after + (getattr(body, "predicate", None) or ())
         has_place = any(map(_is_place, said))
         setting = () if has_place and not clause.setting else self.setting
-        if clause.among and first.noun and first.noun.unit != "one":
+        if clause.among and (isinstance(body, Contrast) or (first.noun and first.noun.unit != "one")):
             setting += whole.attributes
         if isinstance(body, Contrast):
             if clause.exception:
@@ -99,6 +104,7 @@ class Interpreter(Discourse):
         said = statement.predicate or (complement.before + complement.after if complement else ())
         plain = tuple(m for m in said if isinstance(m, Attribute))
         things = self.things(subject, setting, self.predicate if statement.predicate == () else plain)
+        things = self._divided(things, subject)
         if statement.verb.startswith("match"):
             self._alike(things, statement)
             return things
@@ -116,20 +122,38 @@ class Interpreter(Discourse):
             counted = Things(self.unit(complement, things.unit), things.attributes + predicate)
             if complement.amount.number != 1 or "a" not in complement.marks or things.unit != counted.unit:
                 self._count(counted, (), complement.amount)
+        if complement and "a" in complement.marks and "unique" in subject.marks and not statement.negated:
+            self._count(Things(self.unit(complement, things.unit), things.attributes + predicate), (), exactly(1))
         if complement and "unique" in complement.marks:
             self.require(Things(things.unit, predicate).group, "=", things.group)
         amount = self._quantify(replace(statement, subject=subject), things, predicate)
         self.predicate = predicate or self.predicate
         return self._remember(subject, things, predicate, amount, listed, statement.negated)
 
+    def _divided(self, things: Things, subject: Phrase) -> Things:
+        """ "Six red and yellow blocks" may be six of each, or six in all."""
+        amount = subject.amount
+        divisible = [attribute for attribute in things.attributes if attribute.divisible and attribute.each]
+        if not divisible or amount is None or amount.share or amount in (NONE, SOME):
+            return things
+        if (amount.number == 1 and kinds(tuple(divisible)) == {"place"}) or not self.doubts.either():
+            return things
+        for case in distribute(things.attributes):
+            self.require(Group(things.unit, properties(case)), ">", 0)
+        return Things(things.unit, tuple(replace(a, each=a.each and not a.divisible) for a in things.attributes))
+
     def _quantify(self, statement: Statement, things: Things, predicate: Attributes) -> Amount:
         subject, negated = statement.subject, statement.negated
         amount, exists = subject.amount, statement.predicate is None and not statement.complement
         definite = bool(subject.pronoun or subject.total or "the" in subject.marks)
-        if "nothing but" in subject.marks or ("only" in subject.marks and amount is None):
+        named = subject.noun or subject.before or subject.pronoun  # not so in "none here, only on the right"
+        if named and ("nothing but" in subject.marks or ("only" in subject.marks and amount is None)):
             if negated:
                 raise Unclear('"not only" is not in the language')
-            self._exclusive(things, predicate, exists)
+            if exists and self.topic and subject.noun and subject.noun.unit == "one":  # "no red stacks, just yellow ones"
+                self._count(Things(things.unit, only(things.attributes, ["place"])), things.attributes, ALL)
+            else:
+                self._exclusive(things, predicate, exists)
             if amount is None:
                 return ALL if definite else SOME
         if exists:
@@ -230,7 +254,12 @@ class Interpreter(Discourse):
 
     def _except(self, statement: Statement, exception: Phrase, setting: Attributes) -> Statement:
         subject = statement.subject
-        amount = statement.floating or subject.amount or (NONE if statement.predicate is None else ALL)
+        unsaid = ALL if statement.predicate is not None else NONE if statement.negated else SOME
+        amount = statement.floating or subject.amount or unsaid
+        if statement.predicate is None and not statement.complement and not statement.negated and amount != NONE:
+            besides = self._statement(Statement(exception), setting, listed=False)  # "besides two red stacks, ..."
+            others = Joined("not", (word("other", *besides.membership),))
+            return replace(statement, subject=replace(subject, after=(*subject.after, others)))
         if amount not in (ALL, NONE) or (statement.negated and statement.predicate is not None):
             raise Unclear('an exception needs "all" or "none"')
         if not (exception.before or exception.after) and exception.amount and subject.noun and amount == ALL:
@@ -239,9 +268,12 @@ class Interpreter(Discourse):
         whole = Things(self.unit(subject), setting)
         whole = whole.having(self.attributes(subject.before + subject.after, whole))
         noun = Noun(self.unit(exception, whole.unit), exception.noun is None or exception.noun.plural)
-        excepted = self._statement(Statement(replace(exception, noun=noun)), whole.attributes, listed=False)
-        if statement.predicate:
-            claim = self.attributes(statement.predicate, whole)
+        claim = self.attributes(statement.predicate or (), whole)
+        scope = whole.attributes
+        if claim and "the" not in exception.marks:  # "nothing is on the left but a red stack" allows others elsewhere
+            scope += claim if amount == NONE else (negate(claim),)
+        excepted = self._statement(Statement(replace(exception, noun=noun)), scope, listed=False)
+        if claim and "the" in exception.marks:
             self._count(excepted, claim, NONE if amount == ALL else ALL)
         others = Joined("not", (word("other", *excepted.membership),))
         return replace(statement, subject=replace(subject, after=(*subject.after, others)))
@@ -256,6 +288,9 @@ class Interpreter(Discourse):
                 raise Unclear("a height must be a number of blocks")
             height = word("size", *(Height(op, int(value)) for op, value in had.amount.bounds))
             claim = replace(statement, predicate=(*had.before, height), complement=None, verb="be")
+            self._statement(claim, setting, listed=False)
+        elif unit == "block" and had.before and not (had.amount or had.after) and self.unit(subject) == "stack":
+            claim = replace(statement, predicate=had.before, complement=None, verb="be")  # "is made of red blocks"
             self._statement(claim, setting, listed=False)
         elif statement.verb == "form" and unit == "stack" and not statement.negated:
             if subject.amount and subject.amount.share and subject.amount != ALL:
@@ -357,7 +392,8 @@ class Interpreter(Discourse):
         self.mentions.append(picked)
         self._note_place(picked.attributes)
         topic = self.topic
-        named = subject.noun is not None and subject.noun.unit != "one" and "other" not in subject.marks
+        named = subject.noun is not None and subject.noun.unit != "one" and not subject.marks & {"other", "those"}
+        named &= not self.spelling_out
         within = topic is not None and things.group.properties >= topic.things.group.properties
         if topic and not named and (within or subject.pronoun):
             topic.parts += [picked] if amount != ALL or things.group != topic.things.group else []
@@ -373,6 +409,11 @@ class Interpreter(Discourse):
 
     def _note_place(self, attributes: Attributes) -> None:
         self.place = tuple(a for a in only(attributes, ["place"]) if a.options[0]) or self.place
+
+
+def _counts_of_which(clause: Clause | None) -> bool:
+    body = clause and clause.body
+    return isinstance(body, Statement) and body.subject.pronoun == "which" and bool(body.subject.amount)
 
 
 def _is_other_place(body: Statement | Contrast | None) -> bool:

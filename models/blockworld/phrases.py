@@ -10,6 +10,10 @@ class Unclear(Exception):
     """A clause has no reading that can be trusted. The message says why."""
 
 
+class Impossible(Exception):
+    """A clause describes what no scene can hold, so no other way to cut the sentence is tried."""
+
+
 @dataclass(frozen=True)
 class Amount:
     """Bounds on a count or, if `share`, on a proportion."""
@@ -40,6 +44,7 @@ class Attribute:
     kind: str
     options: tuple[frozenset[Property], ...]
     each: bool = False
+    divisible: bool = False  # a number may be of all the options together: "six red and yellow blocks"
 
 
 def word(kind: str, *properties: Property) -> Attribute:

@@ -38,6 +38,16 @@ def scene_from_columns(columns: Sequence[Mapping[str, Any]]) -> Scene:
     )
 
 
+def varied_scenes(count: int) -> Scene:
+    """Random scenes that are far more varied than the prior's, so that rare descriptions have matches."""
+    rng = np.random.default_rng(0)
+    height = rng.integers(1, rng.integers(3, MAX_HEIGHT + 2, (count, 1)), (count, MAX_COLUMNS))
+    present = np.arange(MAX_COLUMNS) < rng.integers(1, MAX_COLUMNS + 1, (count, 1))
+    yellow = rng.random((count, MAX_COLUMNS)) < rng.random((count, 1))
+    slot = rng.random((count, LAST_SLOT + 1)).argsort()[:, :MAX_COLUMNS]
+    return Scene(*map(np.asfortranarray, (height * present, yellow, slot)))
+
+
 def columns_of(scenes: Scene, index: int) -> list[tuple[int, bool, int]]:
     """The height, whether yellow, and the slot of each column of one scene in a batch."""
     columns = zip(*(field[index].tolist() for field in scenes), strict=True)

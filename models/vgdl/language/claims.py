@@ -46,6 +46,7 @@ BINARY = {
     "leads": "{0} leads to {1}",
 }
 PREDICATES = GENERAL | UNARY | BINARY
+OPPOSITES = {"kills": "safe", "safe": "kills"}
 FACTS = ("kills", "win", "push", "shot", "collect", "teleport")
 
 

@@ -56,6 +56,7 @@ def _record(path: Path, reading: "Reading") -> dict[str, Any]:
         "not_understood": reading.not_understood,
         "unmatched": reading.unmatched,
         "waiting": reading.waiting,
+        "unseen": [str(claim) for claims in reading.unseen.values() for claim in claims],
     }
 
 
@@ -65,10 +66,11 @@ def _report(path: Path, reading: "Reading") -> str:
         understood = [f"    {confidence:4.0%}  {claim}" for claim, confidence in claims.items()]
         if sentence in reading.waiting:
             understood.append("          applies to whatever is seen to move")
-        lines += [f"  {sentence}", *(understood or ["          not understood"])]
+        understood += [f"          {claim} (no such colour here)" for claim in reading.unseen.get(sentence, ())]
+        lines += [f"  {' '.join(sentence.split())}", *(understood or ["          not understood"])]
     if reading.unmatched:
         lines.append(f"  No one colour of this game fits: {', '.join(reading.unmatched)}.")
-    if not reading.claims and not reading.waiting:
+    if not (reading.claims or reading.waiting or reading.unseen):
         lines.append("  Nothing here was understood as advice about this game, so it would change nothing.")
     return "\n".join(map(printable, lines))
 

@@ -6,27 +6,23 @@ import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from .claims import Claim
+from .claims import OPPOSITES, Claim
 from .naming import fits, meanings
 from .reading import HEARD, Reading, Understood, strongest
-from .words import GROUPS, MOVING, OTHERS, STILL, Words
+from .words import EVERY_MOVER, GROUPS, MOVING, OTHERS, STILL, Words
 
 Claims = dict[Claim, float]
 Meanings = dict[str, dict[str, float]]  # for each name, the chance that it covers each colour
 
 HEDGED = 0.85  # what is left of a claim's confidence after "I think"
-_HEDGE = re.compile(r"\b(i think|i believe|i guess|not sure|maybe|probably|perhaps|might|i was told)\b", re.I)
+_HEDGE = re.compile(
+    r"\b(i (think|believe|guess|doubt|heard|was told)|not sure|maybe|probably|perhaps|might|supposedly|apparently)\b",
+    re.I,
+)
 # "Avoid the other squares" is about them all. "The other squares teleport you" is only about some.
 _OF_ALL = ("kills", "safe", "shot", "collect", "win")
 _OF_SOME = 0.45
-# "Nothing can kill you" is about every mover, even one with a description of its own, unless it has a proviso.
-_EVERY_MOVER, _REASSURED = "@every-mover", 0.9
-_NO_DANGER = re.compile(
-    r"\b(nothing (here )?((can|will) )?(kill|hurt|harm)s? you|you (cannot|can not|can['\u2019]?t) die)\b",
-    re.I,
-)
-_PROVISO = re.compile(r"\b(but|except|other|apart|besides|until|unless|while|if|when|once|as long)\b", re.I)
-_RIVALS = {"kills": "safe", "safe": "kills", "win": "protect", "protect": "win"}
+_RIVALS = OPPOSITES | {"win": "protect", "protect": "win"}
 
 
 class Grounded(NamedTuple):
@@ -40,7 +36,7 @@ def ground(
 ) -> Grounded:
     """`heard` has each sentence's claims about names. With `moving`, play may yet show other colours."""
     heard = [strongest({_narrowed(claim): p} for claim, p in claims.items()) for claims in heard]
-    heard = [claims | _reassurance(sentence.text) for sentence, claims in zip(sentences, heard, strict=True)]
+    heard = _without_contradictions(heard)
     names = dict.fromkeys(name for sentence in sentences for name in sentence.names if name not in GROUPS)
     meant = {name: meanings(name, colors, names, complete=moving is None) for name in names}
     named = {color for options in meant.values() for color in options}
@@ -49,21 +45,31 @@ def ground(
     meant |= _groups(made, meant, colors, moving)
     resolved = _coherent([_resolved(claims, meant, colors[0]) for claims in heard])
     understood, waiting = [], []
+    unseen: dict[str, tuple[Claim, ...]] = {}
     for (text, _, _), raw, claims in zip(sentences, heard, resolved, strict=True):
         hedge = HEDGED if _HEDGE.search(text) else 1.0
         understood.append(Understood(text, {claim: p * hedge for claim, p in claims.items() if p >= HEARD}))
         if any(_is_of_movers(claim) and p >= HEARD for claim, p in raw.items()):
             waiting += [text] * (not moving)
-    return Grounded(Reading(tuple(understood), {}, unmatched, tuple(waiting)), strongest(resolved), named)
+        if absent := [claim for claim, p in raw.items() if p >= HEARD and _is_of_absent(claim, unmatched)]:
+            unseen[text] = tuple(absent)
+    reading = Reading(tuple(understood), {}, unmatched, tuple(waiting), unseen)
+    return Grounded(reading, strongest(resolved), named)
 
 
-def _reassurance(sentence: str) -> Claims:
-    unqualified = _NO_DANGER.search(sentence) and not _PROVISO.search(sentence)
-    return {Claim("safe", (_EVERY_MOVER,)): _REASSURED} if unqualified else {}
+def _without_contradictions(heard: list[Claims]) -> list[Claims]:
+    """Where a colour is called both deadly and safe, one was misheard or taken back, and there is no telling which."""
+    made = {claim for claim, p in strongest(heard).items() if p >= HEARD and claim.predicate in OPPOSITES}
+    torn = {c for c in made if Claim(OPPOSITES[c.predicate], c.colors) in made and c.colors[0] not in GROUPS}
+    return [{claim: p for claim, p in claims.items() if claim not in torn} for claims in heard]
+
+
+def _is_of_absent(claim: Claim, unmatched: Collection[str]) -> bool:
+    return any(name in unmatched for name in claim.colors) and not any(name in GROUPS for name in claim.colors)
 
 
 def _is_of_movers(claim: Claim) -> bool:
-    return claim.predicate in _OF_ALL and claim.colors[0] in (MOVING, _EVERY_MOVER)
+    return claim.predicate in _OF_ALL and claim.colors[0] in (MOVING, EVERY_MOVER)
 
 
 def _narrowed(claim: Claim) -> Claim:
@@ -86,8 +92,8 @@ def _groups(
     else:
         movers = {color: 0.9 for color in rest if color in moving}
         still = {color: 0.7 for color in rest if color not in moving}
-    every_mover = dict.fromkeys(colors[1:], 0.45) if moving is None else dict.fromkeys(moving, 1.0)
-    return {MOVING: movers, STILL: still, OTHERS: dict.fromkeys(rest, 0.72), _EVERY_MOVER: every_mover}
+    every_mover = dict.fromkeys(colors[1:], 0.45) if moving is None else dict.fromkeys(moving, 0.9)
+    return {MOVING: movers, STILL: still, OTHERS: dict.fromkeys(rest, 0.72), EVERY_MOVER: every_mover}
 
 
 def _resolved(heard: Claims, meant: Meanings, player: str) -> Claims:

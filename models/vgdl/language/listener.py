@@ -15,16 +15,19 @@ from ppl.errors import InputError
 from .claims import BINARY, FACTS, GENERAL, UNARY, Claim
 from .grounding import ground
 from .naming import name_of
-from .network import Logits, encode, forward
+from .network import claim_logits, encode, link_logits, states_of
+from .passages import passages_in
 from .reading import Listener, Reading, check_length
-from .words import MENTION, PRONOUNS, Words, sentences_in, words_of
+from .words import MENTION, Words, words_of
 
 if TYPE_CHECKING:
     from ppl.lm import LanguageModel
 
-WEIGHTS, VERSION = Path(__file__).with_name("listener.npz"), 1
-TEMPERATURE = 1.5  # the network is surer of the speaker's English than it should be of anyone else's
-PLAIN_LENGTH, RAMBLING = 20, 0.03  # the log odds that a claim loses for each word past a plain sentence's
+WEIGHTS, VERSION = Path(__file__).with_name("listener.npz"), 2
+TEMPERATURE = 1.5  # the networks are surer of the speaker's English than they should be of anyone else's
+DISCORD = 0.5  # the log odds that a claim loses for each unit by which the networks' own odds spread
+PLAIN_LENGTH, RAMBLING = 25, 0.02  # the log odds that a claim loses for each word past a plain passage's
+MOST_MENTIONS = 24  # a passage with more is not understood, since each pair of them must be weighed
 _NEXT_ITEM = re.compile(rf"(,|(, )?(and|or)) {MENTION}")
 
 
@@ -63,38 +66,40 @@ class BuiltInListener:
     def read(self, message: str, colors: Sequence[str], moving: Collection[str] | None = None) -> Reading:
         check_length(message)
         own = [name_of(color) for color in colors]
-        sentences = _with_antecedents(
-            [words_of(text, own, self._vocabulary) for text in sentences_in(message)]
-        )
-        reading, claims, named = ground(sentences, self._run(sentences), colors, moving)
+        sentences = [words_of(text, own, self._vocabulary) for text in self.passages(message, colors)]
+        reading, claims, named = ground(sentences, [self._hear(words) for words in sentences], colors, moving)
         table = _sigmoid(cues(claims, colors, named) @ self._facts)
         table[0] = 0
         rows = zip(colors, table.tolist(), strict=True)
         return replace(reading, facts={color: dict(zip(FACTS, row, strict=True)) for color, row in rows})
 
-    def _run(self, sentences: list[Words]) -> list[dict[Claim, float]]:
-        if not sentences:
-            return []
-        shortened = [_with_short_lists(sentence) for sentence in sentences]
-        batch = encode([words for words, _ in shortened], self._ids)
-        opinions = [forward(weights, batch) for weights in self._networks]
-        logits = [np.mean(parts, 0) for parts in zip(*opinions, strict=True)]
-        return [
-            self._hear(*short, Logits(*(part[n] for part in logits))) for n, short in enumerate(shortened)
-        ]
+    def passages(self, message: str, colors: Sequence[str]) -> list[str]:
+        """The message's sentences, each together with those that lean on it."""
+        own = [name_of(color) for color in colors]
+        return passages_in(message, lambda text: words_of(text, own, self._vocabulary).stems, self._links)
 
-    def _hear(self, sentence: Words, covered: list[list[str]], logits: Logits) -> dict[Claim, float]:
-        """Claims about the writer's own names for things. `covered` has the names at each mention."""
-        words = [stem for stem in sentence.stems if stem.isalpha()]
+    def _links(self, stems: list[str], stops: list[int]) -> np.ndarray:
+        batch = encode([Words("", stems, [""] * stems.count(MENTION))], self._ids)
+        return np.mean([link_logits(net, states_of(net, batch)[0, stops]) for net in self._networks], 0)
+
+    def _hear(self, passage: Words) -> dict[Claim, float]:
+        """Claims about the writer's own names for things."""
+        passage, covered = _with_short_lists(passage)
+        words = [stem for stem in passage.stems if stem.isalpha()]
         if 2 * sum(stem in self._ids for stem in words) <= len(words) - (len(words) < 2):
             return {}  # not English, or not about a game
-        heard: dict[Claim, float] = {}
+        if not passage.stems or len(passage.names) > MOST_MENTIONS:
+            return {}
+        batch = encode([passage], self._ids)
+        opinions = [claim_logits(net, batch, states_of(net, batch)) for net in self._networks]
         doubt = RAMBLING * max(len(words) - PLAIN_LENGTH, 0)
-        for arity, (table, part) in enumerate(zip((GENERAL, UNARY, BINARY), logits, strict=True)):
+        heard: dict[Claim, float] = {}
+        for arity, table in enumerate((GENERAL, UNARY, BINARY)):
             predicates = list(table)
-            confidence = _sigmoid(part[(slice(len(sentence.names)),) * arity] / TEMPERATURE - doubt)
+            odds = np.stack([opinion[arity][0][(slice(len(passage.names)),) * arity] for opinion in opinions])
+            confidence = _sigmoid((odds.mean(0) - DISCORD * odds.std(0)) / TEMPERATURE - doubt)
             for index in np.argwhere(confidence > 0.02).tolist():
-                for names in itertools.product(*(covered[n] for n in index[:-1])):
+                for names in itertools.product(*(dict.fromkeys(covered[n]) for n in index[:-1])):
                     claim = Claim(predicates[index[-1]], names)
                     heard[claim] = max(float(confidence[tuple(index)]), heard.get(claim, 0.0))
         return heard
@@ -114,31 +119,6 @@ def _with_short_lists(sentence: Words) -> tuple[Words, list[list[str]]]:
             stems.append(stem)
             covered += [[next(names)]] if stem == MENTION else []
     return Words(sentence.text, stems, [first for first, *_ in covered]), covered
-
-
-def _with_antecedents(sentences: list[Words]) -> list[Words]:
-    """A pronoun that comes before any colour in its sentence stands for the first list of the one before."""
-    topic: list[str] = []
-    resolved = []
-    for text, stems, names in sentences:
-        first = stems.index(MENTION) if names else len(stems)
-        place = next((n for n in range(first) if _refers(stems, n)), None)
-        if topic and place is not None:
-            mentions = [MENTION, "and"] * len(topic)
-            stems, names = [*stems[:place], *mentions[:-1], *stems[place + 1 :]], [*topic, *names]
-            first = place
-        run = itertools.takewhile((MENTION, "and", "or", ",", "/", "the").__contains__, stems[first:])
-        topic = names[: list(run).count(MENTION)]
-        resolved.append(Words(text, stems, names))
-    return resolved
-
-
-def _refers(stems: list[str], place: int) -> bool:
-    """Not "it is best to", "make it to" or "these red ones"."""
-    word, after = stems[place], stems[place + 1 : place + 4]
-    if word in ("thes", "thos"):
-        return after[:1] in (["is"], ["will"], ["can"], ["kill"], [])
-    return word in PRONOUNS and not (word == "it" and "to" in after and after[0] in ("is", "to", "help"))
 
 
 built_in_listener = functools.cache(BuiltInListener)

@@ -12,13 +12,14 @@ from ppl.lm import LanguageModel
 from ..syntax.game import Game
 from .claims import FACTS, Claim, claims_of
 from .grounding import ground
+from .listener import built_in_listener
 from .naming import name_of
 from .prompts import letters, question_prompt, speaker_prompt
 from .reading import Reading, check_length, strongest
-from .words import MOVING, OTHERS, STILL, Words, sentences_in, words_of
+from .words import EVERY_MOVER, MOVING, OTHERS, STILL, Words, words_of
 
 SILENT = "the advice does not say"
-_GROUP_NAMES = {MOVING: "moving", STILL: "stationary", OTHERS: "other"}
+_GROUP_NAMES = {MOVING: "moving", STILL: "stationary", OTHERS: "other", EVERY_MOVER: "moving"}
 
 
 class Question(NamedTuple):
@@ -70,7 +71,7 @@ class LanguageModelListener:
         """Asks about each colour that is named, and each pair that are named in turn in one sentence."""
         check_length(message)
         own = [name_of(color) for color in colors]
-        sentences = [words_of(text, own) for text in sentences_in(message)]
+        sentences = [words_of(text, own) for text in built_in_listener().passages(message, colors)]
         heard = [self._hear(sentence, own[0]) for sentence in sentences]
         reading, claims, _ = ground(sentences, heard, colors, moving)
         facts = {color: {fact: claims.get(Claim(fact, (color,)), 0.0) for fact in FACTS} for color in colors}

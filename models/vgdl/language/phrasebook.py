@@ -1,4 +1,4 @@
-"""Reading `phrases.txt`, and expanding its lines."""
+"""Reading `phrases.txt` and `stances.txt`, and expanding their lines."""
 
 import functools
 import re
@@ -17,6 +17,7 @@ class Frame(NamedTuple):
     claims: tuple[Claim, ...]
     careful: list[Phrase]
     loose: list[Phrase]
+    deniable: list[Phrase]  # "subject _ auxiliary _ rest"
 
 
 class Phrasebook:
@@ -26,11 +27,14 @@ class Phrasebook:
         for line in re.sub(r"\n +", " ", text).splitlines():
             if line.startswith("["):
                 parts = [part.split() for part in line.strip("[]").split(",") if part]
-                self.frames.append(Frame(tuple(Claim(name, tuple(slots)) for name, *slots in parts), [], []))
+                claims = tuple(Claim(name, tuple(slots)) for name, *slots in parts)
+                self.frames.append(Frame(claims, [], [], []))
             elif not self.frames and (match := re.match(r"(\w+) = (.*)", line)):
                 self.choices.setdefault(match[1], []).extend(self._parse(re.sub(r" *\| *", "|", match[2])))
             elif line.startswith("!"):
                 self.frames[-1].careful.extend(self._parse(line[2:]))
+            elif line.startswith("~"):
+                self.frames[-1].deniable.extend(self._parse(line[2:]))
             elif line and not line.startswith("#"):
                 self.frames[-1].loose.extend(self._parse(line))
 
@@ -59,4 +63,5 @@ def expand(phrase: Phrase, rng: Random) -> str:
 
 @functools.cache
 def phrasebook() -> Phrasebook:
-    return Phrasebook(Path(__file__).with_name("phrases.txt").read_text("utf-8"))
+    files = (Path(__file__).with_name(name) for name in ("stances.txt", "phrases.txt"))
+    return Phrasebook("\n".join(file.read_text("utf-8") for file in files))

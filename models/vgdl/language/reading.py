@@ -1,7 +1,7 @@
 """What every listener takes and gives."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -27,6 +27,8 @@ class Reading:
     facts: dict[str, dict[str, float]]  # for each colour, the probability of each of the six facts
     unmatched: tuple[str, ...] = ()  # colour names that fit none of the game's
     waiting: tuple[str, ...] = ()  # sentences about whatever moves, where nothing has been seen to move
+    # For each sentence, its claims about a colour that has not been seen, by the writer's name for that colour.
+    unseen: dict[str, tuple[Claim, ...]] = field(default_factory=dict)
 
     @property
     def claims(self) -> dict[Claim, float]:
@@ -34,9 +36,8 @@ class Reading:
 
     @property
     def not_understood(self) -> list[str]:
-        return [
-            sentence for sentence, claims in self.sentences if not claims and sentence not in self.waiting
-        ]
+        pending = {*self.waiting, *self.unseen}
+        return [sentence for sentence, claims in self.sentences if not claims and sentence not in pending]
 
 
 class Listener(Protocol):

@@ -11,7 +11,8 @@ from ppl import call, gen, sample
 
 from ..syntax.game import Game
 from .claims import Claim, claims_of
-from .wording import Sentence, careful_sentences, loose_sentences
+from .talk import loose_sentences
+from .wording import Sentence, careful_sentences
 
 # How readily a person brings up a claim, beside 1 for dangers and goals.
 _SALIENCE = {"safe": 0.12, "blocks": 0.15, "moves": 0.2, "bullet": 0.4, "player": 0.6, "chases": 0.4}

@@ -1,16 +1,17 @@
-"""From a message to sentences of word stems, with the colours and groups that they name picked out."""
+"""From text to word stems, with the colours and groups that it names picked out."""
 
 import functools
 import re
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ppl.models.spelling import correct, plain
 
 from .naming import COLOR_WORDS, SHADES
 
 MENTION, UNKNOWN = "<color>", "<unknown>"
-GROUPS = MOVING, STILL, OTHERS = "@moving", "@still", "@others"
+STOPS = STOP, QUERY, LINE = ".", "?", "\n"
+GROUPS = MOVING, STILL, OTHERS, EVERY_MOVER = "@moving", "@still", "@others", "@movers"
 
 _THINGS = (
     r"(?:colou?red )?(?:square|block|box|tile|cube|one|object|thing|piece|shape|item|colou?r|target|dot|"
@@ -25,21 +26,29 @@ _GROUP_WORDINGS = [
         rf"(?:moving|flying|falling|roaming) {_THINGS}|{_ANY} (?:(?:that|which) (?:is |are )?mov|movi)\w+",
     ),
     (OTHERS, rf"(?:anything|everything) else|(?:other|remaining|rest of the) {_THINGS}|the (?:others|rest)"),
-    (OTHERS, rf"(?<!do )(?<!is )(?:anything|everything)|(?:all|any|every)(?: of)?(?: the)? {_THINGS}"),
+    (OTHERS, rf"(?<!do )(?<!is )(?<!are )(?:anything|everything)|(?:all|any|every)(?: of)?(?: the)? {_THINGS}"),
 ]
 _GROUP_PATTERNS = [(group, re.compile(rf"\b(?:{pattern})\b")) for group, pattern in _GROUP_WORDINGS]
-_REWRITES = [
+_REWRITES: list[tuple[re.Pattern[str], Any]] = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"\x1b\[[\d;]*m", " "),  # colour codes, in text copied from a terminal
         (r"\b(?:can'?t|cannot)\b", "can not"),
         (r"\bwon'?t\b", "will not"),
-        (r"\b(do|does|did|is|are|should|must|could|would|was|have)n'?t\b", r"\1 not"),
+        (r"\bd(?:oe?s|ose|eos)e?n'?t\b", "does not"),
+        (r"\bain'?t\b|!=|\u2260|=/=", " is not "),
+        (r"\b(do|did|is|are|should|must|could|would|was|were|have|has|had|need) ?n[' ]?t\b", r"\1 not"),
+        (r"'d\b", " would"),
+        (r"\b(it|that)s\b", r"\1 is"),
+        (r"\b(they|you)re\b", r"\1 are"),
+        (r"\bgonna\b", "going to"),
+        (r"\bw/o\b", "without"),
         (r"'ll\b", " will"),
         (r"'re\b", " are"),
         (r"'ve\b", " have"),
-        (r"\bi'm\b", "i am"),
-        (r"\b(it|that|there|he)'s\b", r"\1 is"),
+        (r"\bi'?m\b", "i am"),
+        (r"\b(it|that|there|he|she|what|here|who)'s\b", r"\1 is"),
+        (r"'s(?= (?:not|a|an|the|safe|fine|ok|okay|bad|deadly|harmless|dangerous)\b)", " is"),
         (r"'s\b", ""),
         (r"\bu\b", "you"),
         (r"\bloose\b", "lose"),
@@ -49,15 +58,23 @@ _REWRITES = [
         (r"\bgolden\b", "gold"),
         (r"&", " and "),
         (r"(?<=\w)[-_](?=\w)", " "),
-        (r"[-=]+>", " = "),
-        (r"\s+", " "),
+        (r"[-=]{1,3}>|\u2192", " = "),
+        (r"[^\S\n]+", " "),
+        (r"!", "."),
+        (r"[.?] ?[.?,;: ]*", lambda stops: "? " if "?" in stops[0] else ". "),
+        (r"[.?] ?\n|^[. ]+", lambda stop: stop[0].strip() * bool(stop.start()) + " "),
     ]
 ]
 _SAME = {"an": "a", "are": "is", "has": "have", "does": "do", "was": "is", "being": "be", "dying": "die"}
 _SAME |= {"goes": "go", "going": "go", "using": "use", "used": "use", "uses": "use", "(": ",", ")": ","}
+_SAME |= {"were": "is", "did": "do", "died": "die", "dies": "die", "lied": "lied", "lying": "lying"}
 _SAME["touched"] = "touched"  # "never touch red" is a warning, and "never touched red" is none
-_SHORT_BULLETS = re.compile(r":(?:\n[-*•] [\w ]{1,24}$)+", re.M)  # a list that completes its heading
-PRONOUNS = frozenset({"they", "them", "it", "these", "those", "he", "him"})
+# "Nothing can kill you" is about every mover, even one with a description of its own, unless it has a proviso.
+_NO_DANGER = re.compile(
+    r"\b(?:nothing (?:here |in this game )?(?:can |will )?(?:kill|hurt|harm)s? you|you can not die)"
+    r"(?= ?(?:$|[.?,;\n]|(?:here|in this|so|and|at all)\b))"
+)
+_PROVISO = re.compile(r"\b(but|except|other|apart|besides|until|unless|while|if|when|once|as long|with|after)\b")
 
 
 class Words(NamedTuple):
@@ -76,45 +93,40 @@ def stem(word: str) -> str:
     return re.sub(r"(?<=...)e$|(?<=([bdgmnpt]))\1$", "", word)
 
 
-def sentences_in(message: str) -> list[str]:
-    """A line break ends a sentence, unless the next line goes on in lower case after a long one."""
-    message = "\n".join(" ".join(line.split()) for line in message.lstrip("\ufeff").splitlines())
-    message = re.sub(r"(?m)(?<=.{49}[\w,])\n+(?=[a-z])", " ", message)
-    message = _SHORT_BULLETS.sub(lambda items: re.sub(r"\n.", ",", items[0]).replace(":,", ":", 1), message)
-    message = re.sub(r":\n+", ": ", message)
-    pieces = re.split(r"(?<=[.!?])(?![.!?\d)\"'])|\n", message)
-    return [piece.strip() for piece in pieces if re.search(r"\w", piece)]
-
-
 def words_of(sentence: str, colors: Collection[str] = (), vocabulary: frozenset[str] = frozenset()) -> Words:
     """`colors` adds names to the usual ones. A word outside the `vocabulary` may be taken for a typo."""
     text = plain(sentence)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
+    if not _PROVISO.search(text):
+        text = _NO_DANGER.sub(f"{EVERY_MOVER} can not hurt you", text)
     known = COLOR_WORDS.union(colors)
     if vocabulary:
         text = re.sub(
-            r"[a-z]{3,}", lambda word: word[0] if word[0] in known else _spelt(word[0], vocabulary), text
+            r"(?<![@\w])[a-z]{3,24}\b",
+            lambda word: word[0] if word[0] in known else _spelt(word[0], vocabulary),
+            text,
         )
     text = re.sub(
         r"\b(?:(?:any|all|the) )?non (?=(\w+))", lambda m: "anything except " if m[1] in known else m[0], text
     )
     for group, pattern in _GROUP_PATTERNS:
         text = pattern.sub(functools.partial(_group, group, known), text)
-    tokens = re.findall(r"@(?:moving|still|others)|\w+|[,;:=+/()-]", text)
-    stems, names = [], []
-    while tokens:
-        name, length = _name_at(tokens, known)
-        stems.append(MENTION if name else stem(tokens[0]))
+    tokens = re.findall(rf"{'|'.join(GROUPS)}|\w+|[,;:=+/().?\n-]", text.rstrip(". \n"))
+    stems, names, place = [], [], 0
+    while place < len(tokens):
+        name, length = _name_at(tokens[place : place + 3], known)
+        stems.append(MENTION if name else stem(tokens[place]))
         names += [name] * bool(name)
-        del tokens[:length]
+        place += length
     return Words(sentence, stems, names)
 
 
 def _group(group: str, known: frozenset[str], match: re.Match[str]) -> str:
     """In "red things that move" or "turn all squares red", the words are no group."""
-    beside = match.string[: match.start()].split()[-1:] + match.string[match.end() :].split()[:1]
-    return match[0] if any(word.strip(".!") in known for word in beside) else group
+    before, after = match.string[: match.start()][-30:], match.string[match.end() :][:30]
+    beside = before.split(" ")[-2:] + [word.rstrip(".?") for word in after.split(" ")[:2]]
+    return match[0] if known.intersection(beside) else group
 
 
 def _name_at(tokens: list[str], known: frozenset[str]) -> tuple[str, int]:
