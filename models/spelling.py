@@ -35,8 +35,9 @@ def correct(word: str, vocabulary: Collection[str]) -> str:
     """The only word of the vocabulary that is one slip of the fingers away, or else `word` itself."""
     if word in vocabulary or len(word) < 3 or not word.isalpha() or _NOT_TYPOS.fullmatch(word):
         return word
+    near = [known for known in vocabulary if known[0] == word[0] and abs(len(known) - len(word)) < 2]
     for slip in (_swapped, _added_or_dropped, _mistyped):
-        found = {known for known in vocabulary if known[0] == word[0] and slip(word, known)}
+        found = {known for known in near if slip(word, known)}
         if found:
             return found.pop() if len(found) == 1 else word
     return word

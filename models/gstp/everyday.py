@@ -6,10 +6,13 @@ from itertools import groupby
 
 import numpy as np
 
+from ppl.errors import InputError
+from ppl.models.gstp.accounting import asserted, check_whole
 from ppl.models.gstp.agent import NO_HEADING
-from ppl.models.gstp.vocabulary import Count, Tag, about, counts_something_else, tag
+from ppl.models.gstp.vocabulary import Count, Tag, about, tag
 from ppl.models.gstp.wording import DIRECTION_WORDS, Phrase, Reading
 
+MAX_MOVES = 40
 OMISSION_RATE = 0.03
 WRONG_DIRECTION = 0.003  # each of these is relative to the right word
 OFF_BY_ONE = 0.03
@@ -31,7 +34,9 @@ class Move:
 
 def read_everyday(text: str, longest_run: int) -> Reading:
     tags = tag(text)
-    moves = _join_runs(_in_walking_order(_complete(list(_mentions(tags)))))
+    check_whole(tags)
+    said = _in_walking_order(_complete(list(_mentions(tags))))
+    moves = _join_runs([move for move in said if move.count != about(0, 0)])
     last = next((t.kind for t in reversed(tags) if t.kind in ("ARRIVED", "DIRECTION", "COUNT", "NOT")), None)
     denied = (
         any(
@@ -59,9 +64,8 @@ def _mentions(tags: list[Tag]) -> Iterator[Move]:
                     link -= {"BEFORE", "AFTER"}  # "before resting, ..." orders nothing
                 link |= {t.kind} | ({"STRONG"} if t.value == "strong" else set())
             continue
-        denial = next((i for i, t in enumerate(clause) if t.kind == "NOT"), len(clause))
-        moves = _pair(clause[:denial])
-        if denial < len(clause) and not moves and "FIX" in link:
+        moves = _pair(asserted(clause))
+        if any(t.kind == "NOT" for t in clause) and not moves and "FIX" in link:
             link |= {"STRONG"}
         link |= {t.kind for t in clause if t.kind in ("FIRST", "LAST")}
         for move in moves:
@@ -73,9 +77,7 @@ def _pair(clause: list[Tag]) -> list[Move]:
     """Match the counts of a clause with its directions, in either order."""
     kinds = {t.kind for t in clause}
     moves = [Move()]
-    for t, following in zip(clause, [*clause[1:], None], strict=False):
-        if t.kind == "COUNT" and "DIRECTION" not in kinds and following and counts_something_else(following):
-            continue
+    for t in clause:
         move = moves[-1]
         if t.kind in ("DIRECTION", "DIAGONAL") or (
             t.kind == "WEAK" and not kinds & {"DIRECTION", "DIAGONAL"}
@@ -162,6 +164,8 @@ def _complete(mentions: list[Move]) -> list[Move]:
             ]
         else:
             moves.append(move)
+        if len(moves) > 5 * MAX_MOVES:  # single steps may yet join into runs, but a repeat must not run away
+            raise InputError(f"a description may have at most {MAX_MOVES} moves")
     return moves
 
 

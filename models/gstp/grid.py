@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ppl.errors import InputError
 from ppl.files import read_text
+from ppl.models.gstp.layout import rows_of
 
 Cell = tuple[int, int]  # x and y from 1, with y pointing up
 
@@ -45,13 +46,12 @@ PAPER_GRID = Grid(10, 10, start=(7, 6), goals=((4, 3), (4, 6), (4, 9), (8, 2)), 
 
 
 def load_grid(path: str | Path) -> Grid:
-    """Read a map: `.` is floor, `#` a wall, `A` or `S` the start, and 1 to 9 the goals. North is up."""
+    """Read a map: `.` or a blank is floor, `#` a wall, `A` or `S` the start, and 1 to 9 the goals. North is up."""
     return parse_grid(read_text(path, max_bytes=16_000), str(path))
 
 
 def parse_grid(text: str, source: str = "map") -> Grid:
-    lines = ((number, re.sub(r'[\s,;"]', "", line)) for number, line in enumerate(text.split("\n"), 1))
-    rows = [(number, row) for number, row in lines if row]
+    rows = rows_of(text, source)
     if not rows:
         raise InputError(f"{source}: the map is empty")
     width, walls, marks = len(rows[0][1]), set(), dict[str, Cell]()

@@ -7,7 +7,7 @@ import numpy as np
 from ppl.errors import InputError
 from ppl.inference import Transition, forward_filter
 from ppl.models.gstp.agent import NO_HEADING, cells, plan, split_state
-from ppl.models.gstp.everyday import read_everyday
+from ppl.models.gstp.everyday import MAX_MOVES, read_everyday
 from ppl.models.gstp.grid import PAPER_GRID, Cell, Grid
 from ppl.models.gstp.vocabulary import is_everyday
 from ppl.models.gstp.wording import Reading, read_triples, split_triples
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from ppl.lm import LanguageModel
 
 MAX_CHARACTERS = 2000
-MAX_PHRASES = 40
 _PATHS = 50
 
 
@@ -84,11 +83,11 @@ def _read(text: str, grid: Grid, lm: "LanguageModel | None", reader: str) -> Rea
     if reader == "paper" and form is None:
         raise InputError('the paper\'s sentences look like "The agent went 2 left, moved one north."')
     if form and (reader == "paper" or (reader == "auto" and not any(map(is_everyday, form[0])))):
-        reading = Reading(read_triples(form[0][: MAX_PHRASES + 1], grid.longest_run, lm), form[1], 0.0)
+        reading = Reading(read_triples(form[0][: MAX_MOVES + 1], grid.longest_run, lm), form[1], 0.0)
     else:
         reading = read_everyday(text, grid.longest_run)
-    if len(reading.phrases) > MAX_PHRASES:
-        raise InputError(f"a description may have at most {MAX_PHRASES} moves")
+    if len(reading.phrases) > MAX_MOVES:
+        raise InputError(f"a description may have at most {MAX_MOVES} moves")
     return reading
 
 

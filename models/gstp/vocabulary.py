@@ -1,6 +1,7 @@
 """The words of everyday route descriptions, and the tagger that finds them."""
 
 import re
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ppl.models.gstp.grid import EAST, NORTH, SOUTH, WEST
@@ -48,7 +49,8 @@ _NUMBER = "|".join(NUMBER_WORDS) + "|[0-9]{1,2}"
 _UNIT = (
     "steps?|squares?|cells?|tiles?|blocks?|spaces?|paces?|moves?|units?|spots?|rows?|columns?|hops?|"
     "boxes|box|"
-    "places?|positions?|notch|notches|strides?|jumps?|leaps?|streets?"
+    "places?|positions?|notch|notches|strides?|jumps?|leaps?|streets?|meters?|metres?|yards?|miles?|lengths?|"
+    "lanes?|clicks?|ticks?|floors?"
 )
 _NOT_DISTANCE = (
     "seconds?|minutes?|mins?|hours?|days?|weeks?|years?|moments?|o'clock|am|pm|degrees?|people|friends?|"
@@ -59,6 +61,12 @@ _NOT_DISTANCE = (
     "tries|hands?"
 )
 _PERSON = "it|he|she|they|i|we|you"
+_GOING = re.compile(
+    r"go(es|ing|ne)?|went|(mov|driv|rid|strid|slid|cycl|advanc|com|tak|mak|continu)(e|es|ed|ing|en)|"
+    r"(walk|head|travell?|march|jump|crawl|roll|turn|shift|proceed|climb|wander|stroll|veer|dash|sprint|jogg?|"
+    r"stepp?|hopp?|runn?|fly|swimm?|drift|cover)(s|ed|ing)?|ran|drove|rode|flew|took|came|swam|slid|strode"
+)
+_PAST = re.compile(r"\w{2,}[^e]ed|went|ran|drove|rode|flew|took|came|swam|slid|strode|made|kept|fell|rose|sped")
 _PARTICLE_VERBS = (
     "ended|ends|end|ending|wound|winds|gave|gives|giving|sped|speeds?|speeding|picked|picks?|picking|"
     "woke|wakes?|"
@@ -101,7 +109,10 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         rf"( the| its| his| her)? ({_DIRECTION})( (and|or) ({_DIRECTION}))?",
         None,
     ),
-    ("", r"(ended|ends|wound|finished) up", None),
+    ("", rf"(ended|ends|wound) up|finished up(?! ({_NUMBER})\b)", None),
+    ("", r"(to|a|the|long|short|brief|would|can't|couldn't) wait|wait (for|a|until)(?! (sec|second|minute))|sorry (for|about|to)", None),
+    ("REPEAT", r"the same( thing)? again|(did|does) the same(?! (distance|number|amount))", None),
+    ("ODD", r"twenty (one|two|three|four|five|six|seven|eight|nine)|and a half", None),
     (
         "",
         rf"(?!hurr|made|started|finish|got|gets|followed)({_PARTICLE_VERBS}) (up|down)(?! (by |"
@@ -180,7 +191,8 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         r"couldn't|don't|didn't|do not|did not|could not)"
         r" (quite |really )?(tell|say|remember|recall|know|see|catch|count|hear|stop|hesitate)|"
         r"without (stopping|pausing|a pause)|"
-        r"(no|not) (further|farther|more)(?! than)|not long|no (turns?|stops?|detours?|doubt|rush|hurry)",
+        r"if (i'm|i am) not (mistaken|wrong)|if memory serves|if i (remember|recall)( correctly| rightly)?|if you ask me|"
+        r"(no|not) (further|farther|more)(?! than)|not (long|only|just|surprisingly)|no (turns?|stops?|detours?|doubt|rush|hurry)",
         "unsure",
     ),
     # Order.
@@ -220,7 +232,7 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         r"(no ,? ?)?(wait|sorry|oops|whoops)|i meant?|make (that|it)|(scratch|strike) that|or rather|"
         r"correction|my (bad|mistake)|"
         rf"(no|nope)(?= (,|\.|{_NUMBER}|{_DIRECTION}|actually|it)(?!\w))|or was it|(that|it) should be|"
-        r"that's wrong",
+        rf"that's wrong|no( ,)? ({_PERSON}) (didn't|did not)(?= [,.])",
         "strong",
     ),
     ("FIX", r"actually|rather(?! than)|well(?= ,)|in fact|really|more like", "weak"),
@@ -228,9 +240,17 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         "NOT",
         r"not|never|\w+n't|didnt|instead of|rather than|without|neither|nor|avoided|avoiding|(thought|"
         r"thinking) (about|of)|"
-        r"considered|(almost|nearly)(?= (went|turned|headed|moved)\b)",
+        r"considered|(almost|nearly)(?= (went|turned|headed|moved)\b)|(refused|failed|declined|forgot|unable) to|"
+        r"cannot|dont|doesnt|couldnt|wouldnt|as opposed to",
         None,
     ),
+    (
+        "NOT",
+        r"(wanted|wants|meant|planned|intended|hoped|tried|tries|attempted|pretended|tempted|supposed|"
+        r"(was|is|were) (about|going)) to|(could|should|would|might)( have| of)|\w+ould've|if|unless",
+        "unreal",
+    ),
+    ("REPEAT", r"repeat\w*|retrac\w+|und(id|oes|o)|(did|does|do|doing) (it|that|this|so|the same)( \w+)? again", None),
     ("BUT", r"but|instead|so", None),
     ("AND", r"and|plus|&", None),
     ("COMMA", r"[,:()]|-", None),
@@ -393,6 +413,11 @@ _MISSPELT = {
 _ARROWS = {"←": " left ", "→": " right ", "↑": " up ", "↓": " down "}
 
 
+_CLAUSE_BREAK = re.compile(r"[,.;:!?]|\b(?:and|then|but)\b")
+_A_DIRECTION = re.compile(rf"\b(?:{_DIRECTION}|\d+ ?[nuersdwl]|[nuersdwl]\d+)\b")
+_ODD_NUMBER = re.compile(r"\d{3,}|\d+[./]\d+|(thir|for|fif|six|seven|eigh|nine)ty|hundreds?|thousands?|dozens?|minus")
+
+
 def _mend(word: str) -> str:
     return _MISSPELT.get(word) or (
         word
@@ -407,14 +432,14 @@ def tag(text: str) -> list[Tag]:
     text = re.sub(
         r"\(\s*\d+\s*,\s*\d+\s*\)|\b\d+:\d\d\b|\b\d+\s*(x|by)\s*\d+\b", " ", text
     )  # places, times, sizes
-    text = re.sub(r"(?m)^\s*\d+[.)]\s|\bstep \d+:|\n", " ; ", text)
+    text = _unwrapped(re.sub(r"(?m)^[ \t]*(\d+[.)]|[-*\u2022])\s|\bstep \d+:|\n[ \t]*\n", " ; ", text))
     text = re.sub(r"\b(\d+)([nuersdwl])\b", lambda m: f"{m[1]} {_LETTERS[m[2]]} ,", text)
     text = re.sub(r"\b([nuersdwl])(\d+)\b", lambda m: f"{_LETTERS[m[1]]} {m[2]} ,", text)
     text = re.sub(r"\b(\d+) ([nuerdwls])\b(?!')", lambda m: f"{m[1]} {_LETTERS[m[2]]}", text)
     text = re.sub(r"\b(north|south)(east|west)", r"\1 \2", re.sub(r"(?<=\d)-(?=\d)", " to ", text))
     text = re.sub(r"(?<=\w)-(?=\w)", " ", text).replace("...", ",")
     text = " ".join(
-        _mend(word) for word in re.findall(r"\d+(?:st|nd|rd|th)\b|[^\W\d]+(?:'\w+)?|\d+|\S", text)
+        _mend(word) for word in re.findall(r"\d+(?:st|nd|rd|th)\b|[^\W\d]+(?:'\w+)?|\d+(?:[./]\d+)?|\S", text)
     )
     tags: list[Tag] = []
     position = 0
@@ -428,7 +453,16 @@ def tag(text: str) -> list[Tag]:
                 break
         tags.append(found)
         position += len(found.text) + 1
-    return tags
+    return [Tag("WORD", None, t.text) if _counts_things(tags, n) else t for n, t in enumerate(tags)]
+
+
+def _unwrapped(text: str) -> str:
+    """A line break ends a move only if there is a direction on each side of it. Otherwise the line was wrapped."""
+    lines = text.split("\n")
+    for n, (line, following) in enumerate(pairwise(lines)):
+        sides = _CLAUSE_BREAK.split(line)[-1], _CLAUSE_BREAK.split(following)[0]
+        lines[n] += " ;" * all(_A_DIRECTION.search(side) for side in sides)
+    return " ".join(lines)
 
 
 def _expects_a_word(tags: list[Tag]) -> bool:
@@ -442,14 +476,29 @@ def _expects_a_word(tags: list[Tag]) -> bool:
     )
 
 
-def counts_something_else(following: Tag) -> bool:
-    """Whether the word after a number is a plural that is no unit of distance: "two crumbs"."""
-    units = [*_UNIT.replace("?", "").split("|"), "times", "towards"]
-    return (
-        following.kind == "WORD"
-        and following.text.endswith("s")
-        and correct(following.text, units) not in units
-    )
+def _counts_things(tags: list[Tag], place: int) -> bool:
+    """Whether a number is of things, as in "past two trees", and not of some unit, as in "walked two furlongs"."""
+    this, following = tags[place], tags[place + 1 : place + 2]
+    if this.kind != "COUNT" or not following or following[0].kind != "WORD" or place == 0:
+        return False
+    noun, before, units = following[0].text, tags[place - 1], [*_UNIT.replace("?", "").split("|"), "times", "towards"]
+    plural = re.fullmatch(r"[a-z]{2,}[^suia]s", noun) and correct(noun, units) not in units and not is_going(noun)
+    return bool(plural) and before.kind == "WORD" and not (is_going(before.text) or before.text in ("for", "by"))
+
+
+def is_going(word: str) -> bool:
+    return bool(_GOING.fullmatch(word))
+
+
+def starts_a_statement(tag: Tag) -> bool:
+    """Whether a word is a subject or a verb in the past tense."""
+    word = tag.text.partition(" ")[0]
+    return bool(re.fullmatch(_PERSON, word) or _PAST.fullmatch(word) or (is_going(word) and word.endswith("s")))
+
+
+def is_odd_number(tag: Tag) -> bool:
+    """Whether a word is a number that no count of moves can be."""
+    return tag.kind in ("ODD", "WORD") and bool(tag.kind == "ODD" or _ODD_NUMBER.fullmatch(tag.text))
 
 
 def is_everyday(triple: list[str]) -> bool:

@@ -65,6 +65,27 @@ def test_the_authors_files_and_untidy_counts_read_alike(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        f"Ratings; study 2; final\n,,,\n{COUNTS}",
+        f"sep=,\n{COUNTS}",
+        COUNTS.replace("n7\n", "n7,Notes\n").replace("0,1\n", "0,1,checked\n"),
+        COUNTS.replace(",0,0,0,0,0\n", "\n"),
+        COUNTS.replace(",0", ","),
+    ],
+)
+def test_titles_notes_short_rows_and_blank_counts(tmp_path, text):
+    assert plain(load(tmp_path, text)) == plain(load(tmp_path, COUNTS))
+
+
+def test_file_names_in_any_case(tmp_path):
+    (tmp_path / "Language_Stimuli.CSV").write_text("task_id,language\n1,No red.\n")
+    (tmp_path / "Human_Data.csv").write_text("task_id,response\n1,7\n")
+    for path in (tmp_path, tmp_path / "Human_Data.csv"):
+        assert load_stimuli(path)[0].counts.tolist() == [0, 0, 0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         (",n7", ",m7", ":1: .*'n7'"),

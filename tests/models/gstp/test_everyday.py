@@ -35,10 +35,45 @@ def test_the_everyday_batch():
         ("It didn't go up. It ended up going rigth two, then one more", "east, 2 + 1"),
         ("It sat down for two minutes, looked left, and right after that went north", "north, any distance"),
         ("It went 1 right after going 2 down", "south, 2; east, 1"),
+        ("He went 3 left and rather than stopping went 3 up", "west, 3; north, 3"),
+        ("He goes 3 left and without slowing down goes 2 up", "west, 3; north, 2"),
+        ("Instead of going down he went 3 left", "west, 3"),
+        ("He never went up or down, just 3 left", "west, 3"),
+        ("He not only went 3 left but also 3 up", "west, 3; north, 3"),
+        ("He wanted to go up but went 3 left", "west, 3"),
+        ("He went 3 left, had to wait, and went 3 up", "west, 3; north, 3"),
+        ("He went 3 left. Sorry for the delay. He went 3 up", "west, 3; north, 3"),
+        ("He went 3 left. No he didn't, he went 3 up", "north, 3"),
+        ("He walked 3 furlongs, heading left", "west, 3"),
+        ("He went left past two trees, then 3 up", "west, any distance; north, 3"),
+        ("He went 3\nleft and did not\ngo up", "west, 3"),
+        ("left\n2 up", "west, any distance; north, 2"),
+        ("0 up, 3 left", "west, 3"),
+        ("He went up twice, then three to the right.", "north, 2; east, 3"),
+        ("Before going three left, she went down a couple, no wait, three", "south, 3; west, 3"),
+        ("one left, then four up", "west, 1; north, 4"),
+        ("The agent moved 2 left, ran banana north.", "moved 2 left; ran banana north"),
     ],
 )
 def test_what_is_understood(text, phrases):
     assert "; ".join(infer_goal(text).phrases) == phrases
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("He couldn't resist going 3 up", "which moves were made"),
+        ("He didn't go 3 up and 2 left", "how much is denied"),
+        ("He tried to go 3 left", "whether that move was made"),
+        ("He went 100 left", '"100" is not a number of moves'),
+        ("He went 2.5 left", '"2.5" is not a number of moves'),
+        ("1 left and 1 up, and he repeated that", "which moves are meant"),
+        ("1 left 99 times, " * 100, "at most 40 moves"),
+    ],
+)
+def test_a_move_that_cannot_be_placed_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        infer_goal(text)
 
 
 def test_what_is_missing_is_summed_over():

@@ -22,8 +22,30 @@ def test_maps_as_people_save_them(text, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "1,,,,\n,,,,\n,,A,,\n,,,,\n,,,,2\n",
+        'sep=;\n"1";"";"";"";""\n;;;;\n;;A\n;;;;\n;;;;2',
+        "1\t\t\t\t\n\t\t\t\t\n\t\tA\t\t\n\t\t\t\t\n\t\t\t\t2\n\n",
+        "1,,,,.\n,,,,\n,,A,,\n,,,,\n.,,,,2\n",
+        "1    \n     \n  A  \n     \n    2\n",
+        "\n1\n\n  A\n\n    2\n\n",
+        ",,,,,,\n,1,.,.,.,.,\n,.,.,.,.,.,\n,.,.,A,.,.,\n,.,.,.,.,.,\n,.,.,.,.,2,\n",
+    ],
+)
+def test_blanks_are_floor(text):
+    grid = parse_grid(text)
+    assert grid == parse_grid("1....\n.....\n..A..\n.....\n....2")
+    assert infer_goal("2 left", grid).posterior[0] == pytest.approx(0.988, abs=0.001)
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("1. .\n. A.", "map:1: this map has both dots and spaces"),
+        ("# # # #\n1   A #", "map:1: are these spaces floor"),
+        ("1,,\n\n,,A", "map:2: is this empty line"),
+        ("1,,\n,##,A", "map:2: each cell"),
         ("1..\nA.", "map:2: this row has 2"),
         ("1.x\nA..", "map:1: unknown symbol 'x'"),
         ("1.A\nA..", "map:2: the start appears twice"),
