@@ -5,33 +5,39 @@ from typing import TYPE_CHECKING
 from ppl.lazy import lazy_exports as _lazy_exports
 
 if TYPE_CHECKING:
+    from ppl.inference.adaptive_nuts import run_nuts, tune_nuts
     from ppl.inference.chains import Chains, run_chains
     from ppl.inference.checking import Report, check
     from ppl.inference.enumeration import enumerate_posterior
+    from ppl.inference.failures import SamplerWarning
     from ppl.inference.filtering import FilterResult, FilterState, filter_start, filter_step, particle_filter
     from ppl.inference.forward import Transition, forward_filter
     from ppl.inference.gibbs_sampling import gibbs
-    from ppl.inference.gradients import hmc, mala, nuts, score_gradient, tune_nuts
+    from ppl.inference.gradients import hmc, mala, nuts, score_gradient
     from ppl.inference.kernels import Kernel, cycle, kernel, mixture, repeat
     from ppl.inference.metropolis import accept, involutive_mh, mh, proposal_mh, random_walk_mh, symmetric_mh
     from ppl.inference.particle_mcmc import Marginal, conditional_smc, particle_mh
     from ppl.inference.population import DeadPopulationWarning, Population
+    from ppl.inference.predictive import posterior_predictive
     from ppl.inference.rejection_sampling import rejection
     from ppl.inference.resampling import multinomial, residual, stratified, systematic
     from ppl.inference.saving import load, save
     from ppl.inference.single_site import single_site_mh
     from ppl.inference.smc import importance, rejuvenate, resample, reweight, smc_step
     from ppl.inference.tempering import data_tempered_smc, tempered_smc
+    from ppl.inference.variational import GuideFit, fit_guide
 
 __all__ = [
     "Chains",
     "DeadPopulationWarning",
     "FilterResult",
     "FilterState",
+    "GuideFit",
     "Kernel",
     "Marginal",
     "Population",
     "Report",
+    "SamplerWarning",
     "Transition",
     "accept",
     "check",
@@ -41,6 +47,7 @@ __all__ = [
     "enumerate_posterior",
     "filter_start",
     "filter_step",
+    "fit_guide",
     "forward_filter",
     "gibbs",
     "hmc",
@@ -55,6 +62,7 @@ __all__ = [
     "nuts",
     "particle_filter",
     "particle_mh",
+    "posterior_predictive",
     "proposal_mh",
     "random_walk_mh",
     "rejection",
@@ -64,6 +72,7 @@ __all__ = [
     "residual",
     "reweight",
     "run_chains",
+    "run_nuts",
     "save",
     "score_gradient",
     "single_site_mh",
@@ -82,6 +91,7 @@ if not TYPE_CHECKING:
         (
             "forward",
             "resampling",
+            "failures",
             "kernels",
             "metropolis",
             "population",
@@ -97,5 +107,8 @@ if not TYPE_CHECKING:
             "saving",
             "single_site",
             "tempering",
+            "adaptive_nuts",
+            "predictive",
+            "variational",
         ),
     )

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from ppl.choices import ChoiceError, Choices, Selection, check_selection, read_choices, read_selection
+from ppl.data import takes_data
 from ppl.errors import InputError
 from ppl.generative import Args, GenerativeFunction
 from ppl.inference.enumeration import enumerate_posterior
@@ -51,6 +52,7 @@ class Report:
         return html_table("Checks", self._cells())
 
 
+@takes_data
 def check(
     key: Key,
     model: GenerativeFunction,
@@ -83,7 +85,7 @@ def check(
     data = observed if isinstance(observed, Mapping) else {}
     fixed = read_selection(list(read_choices(data)) if data else observed)
     findings = model_findings(derive(key, "model"), model, args, data, mode) if identities else {}
-    if kernel is not None:
+    if kernel is not None and findings.get("indices in range", (True,))[0]:
         start = _exact_samples(derive(key, "start"), model, args, data, posterior, count, mode)
         check_selection(fixed, {a for trace in _some_traces(start) for a in trace.addresses})
         fixed = read_choices(data) or fixed

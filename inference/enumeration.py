@@ -8,19 +8,22 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import constraints
 
-from ppl.arrays import Flag, both, negate, spread, traced
-from ppl.choices import ChoiceError, Choices, covered, read_choices
+from ppl.arrays import Flag, both, either, negate, spread
+from ppl.choices import ChoiceError, Choices, Entries, covered, read_choices
+from ppl.data import takes_data
 from ppl.density import Distribution, support_of
 from ppl.errors import InputError
 from ppl.generative import Args, GenerativeFunction, run_model
 from ppl.host import run_together
 from ppl.inference.execution import Mode, check_mode, gather
-from ppl.inference.population import Health, Population, Shared, build, reweigh
+from ppl.inference.population import Health, Population, Shared, add_log_weights, build
 from ppl.interpreter import Run
+from ppl.jax_internals import traced
 from ppl.trace import Site, Trace, total
-from ppl.weights import Entries, generate_weight, impossible_if
+from ppl.weights import generate_weight, impossible_if
 
 
+@takes_data
 def enumerate_posterior(
     model: GenerativeFunction,
     args: Args = (),
@@ -32,16 +35,18 @@ def enumerate_posterior(
     """Every possible trace with its exact posterior weight, and the exact log evidence.
 
     The compiled modes try every combination of values, those of dead choices included. The eager mode follows
-    the model's branches, and allows bounds that depend on earlier choices.
+    the model's branches, and allows bounds that depend on earlier choices. Under `jit` or `grad`, or inside a
+    compiled model, impossible traces stay in the result with a weight of 0.
     """
     check_mode(mode)
     search = _follow_branches if mode == "eager" else _try_combinations
     particles, shared, scores = search(model, args, read_choices(observations), max_traces, mode)
-    possible = np.flatnonzero(np.asarray(scores) != -np.inf)
-    if not len(possible):
-        raise InputError("no trace of the model agrees with the observations and conditions")
-    log_weights, evidence, health = reweigh(0.0, scores[possible], Health.start(), False)
-    particles = gather(mode, particles, possible)
+    if not traced(scores):
+        possible = np.flatnonzero(np.asarray(scores) != -np.inf)
+        if not len(possible):
+            raise InputError("no trace of the model agrees with the observations and conditions")
+        particles, scores = gather(mode, particles, possible), scores[possible]
+    log_weights, evidence, health = add_log_weights(0.0, scores, Health.start(), False)
     return Population.start(particles, shared, log_weights, evidence, health, mode).check()
 
 
@@ -73,7 +78,8 @@ def _try_combinations(
     model: GenerativeFunction, args: Args, given: Entries, limit: int, mode: Mode
 ) -> tuple[Any, Shared, Any]:
     # Arguments stay constants, which can bound a support. NumPy's arrays cannot take a traced index.
-    args = jax.tree.map(lambda leaf: jnp.asarray(leaf) if isinstance(leaf, np.ndarray) else leaf, args)
+    with jax.ensure_compile_time_eval():
+        args = jax.tree.map(lambda leaf: jnp.asarray(leaf) if isinstance(leaf, np.ndarray) else leaf, args)
     supports: dict[str, range] = {}
 
     def note(address: str, distribution: Distribution, fresh: Flag) -> None:
@@ -82,10 +88,11 @@ def _try_combinations(
 
     key = jax.random.key(0)  # never decides a value
     layout = jax.eval_shape(lambda: run_model(model, Run(key, given, visitor=note), args).sites)
-    sizes = {}
+    sizes, fixed = {}, {}
     for address, values in supports.items():
-        fixed = covered(address, given.get(address), layout[address].logp.shape)
-        sizes[address] = np.where(spread(fixed, layout[address].value.shape), 1, len(values))
+        fixed[address] = covered(address, given.get(address), layout[address].logp.shape)
+        known = not traced(fixed[address]) and fixed[address]
+        sizes[address] = np.where(spread(known, layout[address].value.shape), 1, len(values))
     count = math.prod(int(size) for array in sizes.values() for size in array.flat)
     if count > limit:
         raise _too_many(limit)
@@ -95,12 +102,11 @@ def _try_combinations(
         for address, size in sizes.items():
             strides = stride * (np.cumprod(size).reshape(size.shape) // size)
             digits[address], stride = number // strides % size, stride * int(size.prod())
-            offered[address] = Site(
-                supports[address].start + digits[address], jnp.zeros(layout[address].logp.shape)
-            )
+            value, site = supports[address].start + digits[address], layout[address]
+            offered[address] = Site(value, jnp.zeros(site.logp.shape), None, site.kind)
         trace = run_model(model, Run(None, given, offered), args)
-        # Combinations that differ only in dead choices are one trace: keep the one where those digits are 0.
-        repeats = [both(negate(trace.live(a)), digit != 0) for a, digit in digits.items()]
+        # Combinations that differ only in dead or given choices are one trace: keep the one where those digits are 0.
+        repeats = [both(either(negate(trace.live(a)), fixed[a]), digit != 0) for a, digit in digits.items()]
         return trace, _score(
             trace, given, *(impossible_if(flag.any()) for flag in repeats if flag is not False)
         )

@@ -9,9 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import stack, staging, traced
+from ppl.arrays import stack
+from ppl.captures import Same, fingerprint, static_parts
 from ppl.errors import InputError
 from ppl.host import run_together
+from ppl.jax_internals import staging, traced
 
 Mode = Literal["vmap", "sharded", "sequential", "eager"]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -41,31 +43,63 @@ class Boxed:
     def of(cls, tree: Any) -> "Boxed":
         leaves, structure = jax.tree.flatten(tree)
         varying = jax.Array, np.ndarray, np.generic, float
-        constants = tuple(None if isinstance(leaf, varying) else (type(leaf), leaf) for leaf in leaves)
+        constants = tuple(None if isinstance(leaf, varying) else _constant(leaf) for leaf in leaves)
         return cls([leaf for leaf in leaves if isinstance(leaf, varying)], structure, constants)
 
     @property
     def tree(self) -> Any:
         rest = iter(self.arrays)
-        return self.structure.unflatten([next(rest) if c is None else c[1] for c in self.constants])
+        leaves = [next(rest) if c is None else c[1].target if c[0] is Same else c[1] for c in self.constants]
+        return self.structure.unflatten(leaves)
+
+
+def _constant(leaf: Any) -> tuple[type, Any]:
+    try:
+        hash(leaf)
+    except TypeError:
+        return Same, Same(leaf)
+    return type(leaf), leaf
 
 
 def compiled(function: F, mode: Mode = "vmap") -> F:
-    """`function` under `jit`, unless the mode is eager or the caller is already compiling."""
+    """`function` under `jit`, unless the mode is eager or the caller is already compiling.
+
+    It compiles again when anything that a model or a kernel among its arguments reads has changed.
+    """
     check_mode(mode)
     if mode == "eager" or staging():
         return function
-    return cast(F, lambda *args, **kwargs: _jitted(function)(Boxed.of((args, kwargs))).tree)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        inputs = Boxed.of((args, kwargs))
+        roots = *(c[1] for c in inputs.constants if c is not None), *static_parts(inputs.structure)
+
+        def current() -> _Program:
+            return _program(function, frozenset(fingerprint(*roots).items()))
+
+        program = current()
+        traces, outputs = program.traces, program.run(inputs)
+        if program.traces > traces:  # what a model changes as it is traced is no reason to trace it again
+            current().run = program.run
+        return outputs.tree
+
+    return cast(F, call)
+
+
+class _Program:
+    def __init__(self, function: Callable[..., Any]) -> None:
+        def run(inputs: Boxed) -> Boxed:
+            self.traces += 1
+            args, kwargs = inputs.tree
+            return Boxed.of(function(*args, **kwargs))
+
+        run.__name__ = getattr(function, "__name__", "run")
+        self.run, self.traces = jax.jit(run), 0
 
 
 @functools.lru_cache(maxsize=256)
-def _jitted(function: Callable[..., Any]) -> Callable[[Boxed], Boxed]:
-    def run(inputs: Boxed) -> Boxed:
-        args, kwargs = inputs.tree
-        return Boxed.of(function(*args, **kwargs))
-
-    run.__name__ = getattr(function, "__name__", "run")
-    return jax.jit(run)
+def _program(function: Callable[..., Any], state: Any) -> _Program:
+    return _Program(function)
 
 
 def each(mode: Mode, function: Callable[..., tuple[Any, Any]], *batches: Any) -> tuple[Any, Any]:
@@ -122,6 +156,14 @@ def for_loop(count: Any, step: Callable[[Any, Any], Any], state: Any) -> Any:
         return jax.lax.fori_loop(0, count, step, state)
     for index in range(int(count)):
         state = step(index, state)
+    return state
+
+
+def while_loop(unfinished: Callable[[Any], Any], step: Callable[[Any], Any], state: Any) -> Any:
+    if staging():
+        return jax.lax.while_loop(unfinished, step, state)
+    while unfinished(state):
+        state = step(state)
     return state
 
 

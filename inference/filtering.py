@@ -8,20 +8,22 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl.arrays import keep, stack
-from ppl.choices import Choices, read_choices
-from ppl.combinators import Scan
+from ppl.choices import Choices, Entries, read_choices
+from ppl.combinators import Scan, series
+from ppl.data import takes_data
 from ppl.errors import InputError
 from ppl.generative import Args, GenerativeFunction, run_model
+from ppl.inference.derivatives import not_differentiable
 from ppl.inference.execution import Mode, check_count, compiled, each, gather, scan, unzip
 from ppl.inference.kernels import Kernel
-from ppl.inference.population import Health, Population, Shared, build, reweigh
+from ppl.inference.population import Health, Population, Shared, add_log_weights, build
 from ppl.inference.resampling import Resampler, effective_size, systematic
-from ppl.inference.smc import pick_ancestors, propose, uniform
+from ppl.inference.smc import pick_ancestors, uniform, weighed_trace
 from ppl.interpreter import Run
 from ppl.keys import Key, derive, derive_many
 from ppl.loops import element_of, fitted, stack_sites, take
+from ppl.observations import marked
 from ppl.trace import Site, Trace
-from ppl.weights import Entries
 
 
 @jax.tree_util.register_dataclass
@@ -54,6 +56,7 @@ class _Settings(NamedTuple):
     nan_is_impossible: bool
 
 
+@takes_data
 def filter_start(carry: Any, num_particles: int, *, mode: Mode = "vmap") -> FilterState:
     """Particles that have seen nothing, all with the same carry."""
     check_count("num_particles", num_particles)
@@ -65,6 +68,7 @@ def filter_start(carry: Any, num_particles: int, *, mode: Mode = "vmap") -> Filt
     return FilterState(carries, uniform(num_particles), jnp.zeros(()), ess, None, Health.start(), mode)
 
 
+@takes_data
 def filter_step(
     key: Key,
     step: GenerativeFunction,
@@ -84,9 +88,9 @@ def filter_step(
     The step's number is mixed into `key`, so one key serves for a whole series.
     """
     settings = _Settings(proposal, kernel, ess_threshold, resampler, nan_is_impossible)
-    state = compiled(_online, state.mode)(key, step, state, args, read_choices(observations), settings)
-    state.health.report()
-    return state
+    after = compiled(_online, state.mode)(key, step, state, args, read_choices(observations), settings)
+    after.health.report(state.health)
+    return after
 
 
 def _online(*args: Any) -> FilterState:
@@ -100,30 +104,33 @@ def _advance(
     key, mode, count = derive(key, "filter", state.health.step + 1), state.mode, len(state.log_weights)
     seen = {address: entry.value if entry.where is True else entry for address, entry in given.items()}
 
-    observed = tuple(address for address, entry in given.items() if entry.where is True)
-
     def extend(key: Key, carry: Any) -> tuple[Trace, Any]:
-        choices, log_q = propose(key, settings.proposal, (seen, carry, *args), given)
-        trace, weight = step.generate(key, (carry, *args), choices)
+        trace, weight, score = weighed_trace(
+            key, step, (carry, *args), given, settings.proposal, (seen, carry, *args)
+        )
         if type(trace.retval) is not tuple or len(trace.retval) != 2:
             raise InputError(f"the step {step!r} must return a pair (carry, output)")
-        return trace.replace(args=(carry,)), (weight - log_q, trace.retval[1])
+        return trace.replace(args=(carry,)), (weight + score, trace.retval[1])
 
-    def move(key: Key, particle: Trace) -> tuple[Any, None]:
+    def move(key: Key, particle: Trace) -> tuple[Any, Any]:
         if settings.kernel is not None:
-            particle = settings.kernel(
-                key, particle.replace(args=(*particle.args, *args), observed=observed)
-            )[0]
-        return (particle.retval[0], particle.sites), None
+            shared = Shared((*particle.args, *args), marked({}, given, particle.sites), {}, {})
+            particle = settings.kernel(key, shared.for_kernel(particle))[0]
+        return (particle.retval[0], particle.sites), particle.failures
 
     particles, (increments, outputs) = each(mode, extend, derive_many(key, "extend", count), state.carry)
-    weighed, gain, health = reweigh(state.log_weights, increments, state.health, settings.nan_is_impossible)
+    weighed, gain, health = add_log_weights(
+        state.log_weights, increments, state.health, settings.nan_is_impossible
+    )
     weights = jnp.exp(weighed)
     mean = jax.tree.map(lambda values: jnp.tensordot(weights, keep(weights > 0, values), 1), outputs)
     ancestors, log_weights = pick_ancestors(
         derive(key, "resample"), weighed, settings.ess_threshold, settings.resampler
     )
-    moved, _ = each(mode, move, derive_many(key, "move", count), gather(mode, particles, ancestors))
+    moved, failures = each(mode, move, derive_many(key, "move", count), gather(mode, particles, ancestors))
+    if failures is not None:
+        log_weights = not_differentiable(log_weights)
+        health = health._replace(failures=health.failures.plus(failures, log_weights > -np.inf))
     carry, sites = unzip(mode, moved)
     evidence = state.log_evidence + gain
     return FilterState(carry, log_weights, evidence, effective_size(weights), mean, health, mode), (
@@ -132,6 +139,7 @@ def _advance(
     )
 
 
+@takes_data
 def particle_filter(
     key: Key,
     model: Scan,
@@ -172,7 +180,7 @@ def _filter(
     mode: Mode,
 ) -> FilterResult:
     carry, xs, *shared = args if len(args) > 1 else (*args, None)
-    length = model.unpack(*args)[0]
+    length, xs = model.unpack(*args)[0], series(xs)
     check_count("the number of steps", length)
     given = {address: fitted(address, entry, length) for address, entry in given.items()}
 
@@ -191,7 +199,7 @@ def _filter(
         def rebuild(sites: dict[str, Site]) -> tuple[Trace, None]:
             return run_model(model, Run(None, old=sites), args), None
 
-        lines = follow_back(mode, past, jnp.arange(count))
+        lines = follow_back(mode, past, jnp.arange(count, dtype=jnp.int32))
         particles, common, _ = build(mode, rebuild, (lines,), Shared.of(args), given)
         population = Population.start(
             particles, common, state.log_weights, state.log_evidence, state.health, mode
@@ -204,7 +212,7 @@ def follow_back(mode: Mode, past: Any, last: jax.Array) -> Any:
 
     def step(indices: Any, record: tuple[Any, Any]) -> tuple[Any, Any]:
         ancestors, sites = record
-        return ancestors[indices], gather(mode, sites, indices)
+        return ancestors[indices].astype(indices.dtype), gather(mode, sites, indices)
 
     if mode != "eager":
         return jax.tree.map(lambda leaf: leaf.swapaxes(0, 1), jax.lax.scan(step, last, past, reverse=True)[1])

@@ -7,21 +7,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import stack, staging
+from ppl.arrays import stack
 from ppl.choices import ChoiceError, at, read_choices
+from ppl.data import takes_data
 from ppl.density import Distribution
 from ppl.generative import GenerativeFunction, run_model
 from ppl.host import run_together
 from ppl.inference.enumeration import finite_support
 from ppl.inference.execution import for_loop
 from ppl.inference.kernels import with_shared, without_shared
-from ppl.inference.metropolis import accept, unproposed
+from ppl.inference.metropolis import accept, propose_update, unproposed
 from ppl.interpreter import Run
+from ppl.jax_internals import staging
 from ppl.keys import Key, derive
+from ppl.observations import released
 from ppl.trace import Trace, total
 from ppl.weights import restructured
 
 
+@takes_data
 def gibbs(
     key: Key, model: GenerativeFunction, trace: Trace, address: str, index: Any = (), values: Any = None
 ) -> tuple[Trace, jax.Array]:
@@ -31,6 +35,7 @@ def gibbs(
     all that the choice can be, if its distribution has no constant bounds. Where a value would add or remove
     other choices, the move is instead an MH step that proposes the values uniformly.
     """
+    trace = released(trace, [address])
     index = index if isinstance(index, tuple) else (index,)
     shape = trace[address].shape[: trace.sites[address].logp.ndim]
     values = jnp.asarray(_support(model, trace, address) if values is None else values)
@@ -54,7 +59,7 @@ def _one_element(
     key: Key, model: GenerativeFunction, trace: Trace, address: str, index: tuple[Any, ...], values: jax.Array
 ) -> tuple[Trace, jax.Array]:
     def attempt(value: Any) -> tuple[Trace, Any, Any]:
-        return model.update(derive(key, "update"), trace, {address: at(index, value)})
+        return propose_update(key, model, trace, {address: at(index, value)})
 
     def weigh(value: Any) -> tuple[Any, Any]:
         new, weight, _ = attempt(value)

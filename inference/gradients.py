@@ -1,38 +1,35 @@
-"""Gradients of the score, and NumPyro's Hamiltonian samplers as kernels on selected choices.
+"""Gradients of the score, and Hamiltonian moves on selected choices.
 
-The samplers move in unconstrained space, so bounded choices need no special care.
+They move in unconstrained space, so bounded choices need no special care.
 """
 
-import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-from jax.flatten_util import ravel_pytree
-from numpyro.distributions import biject_to, constraints
-from numpyro.infer.hmc import hmc as numpyro_hmc
-from numpyro.util import control_flow_prims_disabled
 
-from ppl.arrays import Flag, choose, keep, negate, staging
+from ppl.arrays import choose, keep
 from ppl.choices import Partial, Selection, read_selection
-from ppl.density import Distribution, support_of
+from ppl.data import takes_data
+from ppl.errors import InputError
 from ppl.generative import GenerativeFunction, run_model
-from ppl.inference.execution import Mode, check_count, compiled, scan
-from ppl.inference.kernels import Kernel, kernel, with_shared, without_shared
-from ppl.inference.metropolis import continuous_choices
-from ppl.interpreter import Run, current_run
-from ppl.keys import Key, derive, normal
-from ppl.trace import Site, Trace, total
-from ppl.weights import restructured, update_weight
+from ppl.inference.execution import check_count
+from ppl.inference.failures import noted
+from ppl.inference.hamiltonian import Dynamics, Outcome, Point, fixed_length, no_u_turn
+from ppl.inference.kernels import with_shared, without_shared
+from ppl.inference.unconstrained import Space, continuous_choices
+from ppl.interpreter import Run
+from ppl.jax_internals import staging
+from ppl.keys import Key, derive
+from ppl.observations import latent_part, released
+from ppl.trace import Trace
 
-_FREE = "/(unconstrained)"  # the suffix of a scratch site that goes through loops beside each moved choice
 
-
+@takes_data
 def score_gradient(model: GenerativeFunction, trace: Trace, selection: Selection) -> dict[str, jax.Array]:
-    """The gradient of the score by each selected choice. It is 0 for dead and unselected elements."""
-    flags = continuous_choices(trace, read_selection(selection))
+    """The gradient of the score by each selected choice. It is 0 for dead, observed and unselected elements."""
+    flags = continuous_choices(trace, latent_part(trace.replace(starts={}), read_selection(selection)))
 
     def score(values: dict[str, Any]) -> jax.Array:
         given = {address: Partial(values[address], flag) for address, flag in flags.items()}
@@ -41,77 +38,55 @@ def score_gradient(model: GenerativeFunction, trace: Trace, selection: Selection
     return jax.grad(score)({address: trace[address] for address in flags})
 
 
-class _Space:
-    """The selected live choices of a trace as one unconstrained vector."""
-
-    def __init__(self, key: Key, model: GenerativeFunction, trace: Trace, selection: Selection) -> None:
-        self.key, self.model, self.trace = key, model, trace
-        self.flags = continuous_choices(trace, read_selection(selection))
-        self.selection = {address: Partial(None, flag) for address, flag in self.flags.items()}
-        sites = run_model(model, Run(None, old=trace.sites, visitor=self._unconstrain), trace.args).sites
-        # Elements that must not move get a dummy coordinate, with a standard normal density of its own.
-        free = {address: sites[address + _FREE].value for address in self.flags}
-        free = {a: keep(self.flags[a], u, normal(derive(key, a), u.shape)) for a, u in free.items()}
-        self.start, self.unravel = ravel_pytree(free)
-
-    def _unconstrain(self, address: str, distribution: Distribution, _: Flag) -> None:
-        if address in self.flags:
-            run = current_run()
-            free = _bijection(distribution).inv(run.old[address].value)
-            run.record(address + _FREE, free, jnp.zeros(distribution.batch_shape))
-
-    def _constrain(self, address: str, distribution: Distribution, fresh: Flag) -> Any:
-        if address not in self.flags:
-            return None
-        run, transform = current_run(), _bijection(distribution)
-        free = run.given[address + _FREE].value
-        value = transform(free)
-        volume = transform.log_abs_det_jacobian(free, value)
-        volume = volume.sum(tuple(range(len(distribution.batch_shape), volume.ndim)))
-        run.record(address + _FREE, free, keep(fresh, volume))
-        return value
-
-    def place(self, point: jax.Array) -> tuple[Trace, jax.Array]:
-        """The trace at a point, and the log density there, up to a constant."""
-        free, old = self.unravel(point), self.trace
-        given = {address + _FREE: Partial(values, True) for address, values in free.items()}
-        run = Run(self.key, given, old.sites, self.selection, visitor=self._constrain)
-        whole = run_model(self.model, run, old.args, old)
-        sites: dict[str, Site] = {a: site for a, site in whole.sites.items() if a not in given}
-        new = whole.replace(sites=sites)
-        terms = [update_weight(old, new, {}), *(whole.sites[a].logp for a in given if a in whole.sites)]
-        terms += [keep(negate(self.flags[a]), -0.5 * values**2) for a, values in free.items()]
-        # A gradient move cannot add or remove choices, so it stays among traces of the same structure.
-        return new, keep(negate(restructured(old, new)), total(terms, terms), -np.inf)
-
-    def potential(self, point: jax.Array) -> jax.Array:
-        return -self.place(point)[1]
+def space_of(key: Key, model: GenerativeFunction, trace: Trace, selection: Selection) -> Space:
+    entries = latent_part(trace, read_selection(selection))
+    return Space(derive(key, "space"), model, released(trace, entries), continuous_choices(trace, entries))
 
 
-def _bijection(distribution: Distribution) -> Any:
-    return biject_to(support_of(distribution) or constraints.real)
+def evaluator(space: Space, forward_mode: bool) -> Callable[[Any], Point]:
+    def log_density(position: Any) -> Any:
+        return space.place(position)[1]
+
+    def evaluate(position: Any) -> Point:
+        if forward_mode:
+            return Point(position, log_density(position), jax.jacfwd(log_density)(position))
+        return Point(position, *jax.value_and_grad(log_density)(position))
+
+    return jax.jit(evaluate, inline=True) if staging() else evaluate  # so that the model is traced once
 
 
-def _sampler(space: _Space, key: Key, algorithm: str, **settings: Any) -> tuple[Any, Callable[[Any], Any]]:
-    start, advance = numpyro_hmc(space.potential, algo=algorithm)
-    return start(space.start, rng_key=derive(key, "sampler"), **settings), advance
+def with_failures(trace: Trace, space: Space, outcome: Outcome, scale: Any) -> Trace:
+    slope = jnp.nan_to_num(outcome.last.gradient, nan=jnp.inf) * (
+        scale if scale.ndim == 1 else jnp.diag(scale)
+    )
+    slope = keep(space.active, abs(slope))
+    trace = noted(trace, "divergences", outcome.diverged, space.suspects(slope == slope.max()))
+    return noted(trace, "nan_gradients", outcome.nan_gradient.any(), space.suspects(outcome.nan_gradient))
 
 
 def _move(
-    key: Key, model: GenerativeFunction, trace: Trace, selection: Selection, algorithm: str, **settings: Any
+    space: Space,
+    trajectory: Callable[..., Any],
+    step_size: Any,
+    inverse_mass: Any,
+    forward_mode: bool = False,
 ) -> tuple[Trace, jax.Array]:
-    space = _Space(derive(key, "space"), model, trace, selection)
     if not space.start.size:
-        return trace, jnp.asarray(False)
-    with contextlib.nullcontext() if staging() else control_flow_prims_disabled():
-        fixed = {"num_warmup": 0, "adapt_step_size": False, "adapt_mass_matrix": False}
-        state, advance = _sampler(space, key, algorithm, **fixed, **settings)
-        point = advance(state).z
-    moved = (point != space.start).any()
-    new = without_shared(space.place(point)[0])
-    return with_shared(choose(moved, new, without_shared(trace)), trace), moved
+        return space.trace, jnp.asarray(False)
+    variance = jnp.ones_like(space.start) if inverse_mass is None else jnp.asarray(inverse_mass, float)
+    if variance.shape not in (space.start.shape, space.start.shape * 2):
+        raise InputError(
+            f"inverse_mass has shape {variance.shape}, but there are {space.start.size} coordinates"
+        )
+    scale = jnp.sqrt(variance) if variance.ndim == 1 else jnp.linalg.cholesky(variance)
+    evaluate, old = evaluator(space, forward_mode), space.trace
+    point, outcome = trajectory(Dynamics(evaluate, space.active, step_size, scale), evaluate(space.start))
+    moved = ((point.position != space.start) & jnp.isfinite(space.start)).any()
+    new = with_shared(choose(moved, without_shared(space.place(point.position)[0]), without_shared(old)), old)
+    return with_failures(new, space, outcome, scale), moved
 
 
+@takes_data
 def hmc(
     key: Key,
     model: GenerativeFunction,
@@ -123,8 +98,8 @@ def hmc(
 ) -> tuple[Trace, jax.Array]:
     """Hamiltonian Monte Carlo with `num_steps` leapfrog steps."""
     check_count("num_steps", num_steps)
-    settings = {"step_size": step_size, "num_steps": num_steps, "inverse_mass_matrix": inverse_mass}
-    return _move(key, model, trace, selection, "HMC", trajectory_length=None, **settings)
+    space = space_of(key, model, trace, selection)
+    return _move(space, lambda *start: fixed_length(key, *start, num_steps), step_size, inverse_mass)  # type: ignore[call-arg]
 
 
 def mala(
@@ -134,6 +109,7 @@ def mala(
     return hmc(key, model, trace, selection, step_size, 1)
 
 
+@takes_data
 def nuts(
     key: Key,
     model: GenerativeFunction,
@@ -142,32 +118,12 @@ def nuts(
     step_size: float = 0.1,
     inverse_mass: Any = None,
     max_tree_depth: int = 10,
+    forward_mode: bool = False,
 ) -> tuple[Trace, jax.Array]:
     """The No-U-Turn sampler. `accepted` says whether the trace moved."""
-    settings = {"step_size": step_size, "inverse_mass_matrix": inverse_mass, "max_tree_depth": max_tree_depth}
-    return _move(key, model, trace, selection, "NUTS", **settings)
+    check_count("max_tree_depth", max_tree_depth)
 
+    def trajectory(dynamics: Dynamics, start: Point) -> tuple[Point, Outcome]:
+        return no_u_turn(key, dynamics, start, max_tree_depth)
 
-def tune_nuts(
-    key: Key,
-    model: GenerativeFunction,
-    trace: Trace,
-    selection: Selection,
-    num_warmup: int = 500,
-    *,
-    mode: Mode = "vmap",
-) -> tuple[Trace, Kernel]:
-    """Run NumPyro's warm-up. Returns the last trace, and a `nuts` kernel with the settings found."""
-    check_count("num_warmup", num_warmup)
-    trace, step_size, inverse_mass = compiled(_warm_up, mode)(key, model, trace, selection, num_warmup, mode)
-    return trace, kernel(nuts, model, selection, step_size, inverse_mass)
-
-
-def _warm_up(
-    key: Key, model: GenerativeFunction, trace: Trace, selection: Selection, count: int, mode: Mode
-) -> tuple[Trace, Any, Any]:
-    space = _Space(derive(key, "space"), model, trace, selection)
-    with control_flow_prims_disabled() if mode == "eager" else contextlib.nullcontext():
-        state, advance = _sampler(space, key, "NUTS", num_warmup=count)
-        state, _ = scan(mode, lambda state, _: (advance(state), None), state, count)
-    return space.place(state.z)[0], state.adapt_state.step_size, state.adapt_state.inverse_mass_matrix
+    return _move(space_of(key, model, trace, selection), trajectory, step_size, inverse_mass, forward_mode)

@@ -1,6 +1,7 @@
 """Equations that the trace operations must satisfy for any model."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -8,11 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl.arrays import both, either, is_float, negate, spread
-from ppl.choices import Choices, Partial, covered, read_choices
-from ppl.generative import Args, GenerativeFunction
+from ppl.choices import Choices, Entries, Partial, covered, read_choices
+from ppl.generative import Args, GenerativeFunction, run_model
 from ppl.inference.execution import Mode, compiled, each
+from ppl.inference.failures import address_of, blamed, nan_sites
+from ppl.inference.gradients import score_gradient
 from ppl.inference.summaries import elements
-from ppl.interpreter import ControlFlowError
+from ppl.interpreter import ControlFlowError, Run
 from ppl.keys import Key, derive, derive_many
 from ppl.trace import Trace
 from ppl.weights import live_in
@@ -24,18 +27,61 @@ _TRIALS = {"eager": 8, "vmap": 64, "sharded": 64, "sequential": 64}
 
 def model_findings(key: Key, model: GenerativeFunction, args: Args, data: Choices, mode: Mode) -> Findings:
     keys = derive_many(key, "trial", _TRIALS[mode])
+    given = read_choices(data)
     try:
-        traces, errors = compiled(_trials, mode)(keys, model, args, read_choices(data), mode)
+        eager = [_eager_run(key, model, args, given) for key in keys[: len(keys) if mode == "eager" else 2]]
+        traces, errors = compiled(_trials, mode)(keys, model, args, given, mode)
     except ControlFlowError as error:
         return {"compiles": (False, str(error))}
+    except IndexError as error:
+        return {"indices in range": (False, str(error))}
+    gradients = errors.pop("NaN gradient")
     findings = {name: within_tolerance(values) for name, values in errors.items()}
     if mode != "eager":
         traces = jax.tree.map(np.asarray, traces)
         traces = [jax.tree.map(lambda leaf, n=n: leaf[n], traces) for n in range(len(keys))]
-        eager = [model.generate(key, args, data)[0] for key in keys[:2]]
         findings["eager against compiled"] = within_tolerance(list(map(distance, eager, traces)))
-    findings["independent draws"] = _independent(traces, read_choices(data))
-    return findings
+    possible = [trace for trace in traces if trace.score != -np.inf]
+    return findings | {
+        "independent draws": _independent(traces, given),
+        "indices in range": (True, f"in {len(eager)} eager runs"),
+        "valid parameters": _none_of(a for t in possible for a, nan in nan_sites(t).items() if nan),
+        "data without NaN": _none_of(a for a, entry in given.items() if _has_nan(entry)),
+        "finite gradients": _none_of(address_of(code) for code in np.ravel(gradients) if code),
+    }
+
+
+def _eager_run(key: Key, model: GenerativeFunction, args: Args, given: Entries) -> Trace:
+    """An index out of range is an IndexError here, even if it does no harm."""
+    run = Run(key, given)
+    try:
+        return run_model(model, run, args)
+    finally:
+        if run.stray_indices:
+            raise IndexError(run.stray_indices[0])
+
+
+def _none_of(addresses: Iterable[str | None]) -> tuple[Any, str]:
+    culprit = next(iter(addresses), None)
+    return culprit is None, "at every address" if culprit is None else f"not at {culprit!r}"
+
+
+def _has_nan(entry: Partial) -> bool:
+    return (
+        bool(np.any(both(entry.where, np.isnan(entry.value)))) if is_float(np.asarray(entry.value)) else False
+    )
+
+
+def _nan_gradient(model: GenerativeFunction, trace: Trace, data: Entries) -> Any:
+    """The checksum of an address whose gradient is NaN, or 0."""
+    latent = [a for a in trace.addresses if is_float(trace[a]) and a not in data]
+    try:
+        gradients = score_gradient(model, trace, latent) if latent else {}
+    except (ValueError, TypeError, NotImplementedError):  # the model is not one for gradient moves
+        gradients = {}
+    return jnp.asarray(
+        blamed({a: jnp.isnan(g).any() & jnp.isfinite(trace.score) for a, g in gradients.items()})
+    )
 
 
 def within_tolerance(errors: Any) -> tuple[Any, str]:
@@ -74,6 +120,9 @@ def changed(first: Trace, second: Trace, address: str, where: Any, tolerance: fl
 def _trials(keys: Key, model: GenerativeFunction, args: Args, data: dict[str, Partial], mode: Mode) -> Any:
     def trial(key: Key) -> tuple[Trace, dict[str, Any]]:
         trace, weight = model.generate(key, args, data)
+        trace = trace.replace(
+            observed={}
+        )  # the identities hold for any choice, and are tested without the data's guard
         return trace.replace(args=()), _errors(key, model, data, trace, weight)
 
     return each(mode, trial, keys)
@@ -112,6 +161,7 @@ def _errors(key: Key, model: GenerativeFunction, data: dict[str, Partial], trace
     both_possible = possible & (other.score != -np.inf)
     expected = redrawn.score - drawn(redrawn, trace) - trace.score + drawn(trace, redrawn)
     return {
+        "NaN gradient": _nan_gradient(model, trace, data),
         "assess equals score": gap(model.assess(trace.args, trace.choices)[0], trace.score),
         "generate weight": jnp.where(
             possible, gap(weight, model.project(trace, observed(trace) | factors(trace))), 0

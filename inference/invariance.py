@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy import stats
 
-from ppl.arrays import keep
-from ppl.choices import selected
+from ppl.arrays import both, keep
+from ppl.choices import ChoiceError, Entries, Partial, selected
 from ppl.generative import GenerativeFunction, run_model
 from ppl.inference.execution import compiled, each
 from ppl.inference.identities import Findings, changed, distance, within_tolerance
@@ -21,8 +21,8 @@ from ppl.inference.population import Population
 from ppl.inference.summaries import columns, elements
 from ppl.interpreter import Run
 from ppl.keys import Key, derive_many
-from ppl.trace import Trace
-from ppl.weights import Entries
+from ppl.observations import marked
+from ppl.trace import Datum, Trace
 
 _ELEMENTS = 256  # tested one by one for each address; all of them count towards its sum and its density
 _QUANTILES = (0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98)
@@ -37,9 +37,14 @@ def kernel_findings(
     num_moves: int,
     false_alarm: float,
 ) -> Findings:
-    statistics, (altered, error, moved) = compiled(_move, start.mode)(
-        key, model, kernel, start, observed, num_moves
-    )
+    try:
+        statistics, (altered, error, moved) = compiled(_move, start.mode)(
+            key, model, kernel, start, observed, num_moves
+        )
+    except ChoiceError as refusal:
+        if "is observed" not in str(refusal):
+            raise
+        return {"observations kept": (False, str(refusal))}
     if start.mode == "eager":
         table = columns([row for pair in statistics for row in pair])
         statistics = [{name: column[side::2] for name, column in table.items()} for side in (0, 1)]
@@ -60,6 +65,7 @@ def _move(
 ) -> Any:
     def one(key: Key, particle: Trace) -> tuple[Any, Any]:
         old = start.shared.restore(particle)
+        old = old.replace(observed=old.observed or _as_data(old, observed))
         new, _ = repeat(kernel, count)(key, old)
         rerun = run_model(model, Run(key, old=new.sites), old.args, old)
         altered = {prefix: jnp.asarray(False) for prefix in observed}
@@ -71,6 +77,14 @@ def _move(
         return (_statistics(old), _statistics(new)), (altered, distance(new, rerun), moved)
 
     return each(start.mode, one, derive_many(key, "sample", len(start)), start.particles)
+
+
+def _as_data(trace: Trace, observed: Entries) -> dict[str, Datum]:
+    """Simulated values, marked as an algorithm would mark observations."""
+    flags = {
+        a: both(selected(a, observed, trace.sites[a].logp.shape), trace.live(a)) for a in trace.addresses
+    }
+    return marked({}, {a: Partial(trace[a], flag) for a, flag in flags.items()}, trace.sites)
 
 
 def _statistics(trace: Trace) -> dict[str, Any]:

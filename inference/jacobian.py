@@ -8,9 +8,10 @@ import jax.flatten_util
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import is_float, spread, traced
+from ppl.arrays import is_float, spread
 from ppl.choices import Choices, Partial, covered, overlay, read_choices
 from ppl.errors import InputError
+from ppl.jax_internals import traced
 from ppl.trace import Trace
 
 Pair = tuple[Trace, Trace]  # a model trace and an auxiliary trace

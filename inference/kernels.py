@@ -12,11 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.tree_util import Partial as Bound
 
-from ppl.arrays import staging, traced
 from ppl.choices import ChoiceError
+from ppl.data import takes_data
 from ppl.errors import InputError
-from ppl.generative import GenerativeFunction
+from ppl.generative import GenerativeFunction, run_model
 from ppl.inference.execution import check_count, for_loop
+from ppl.interpreter import Run
+from ppl.jax_internals import staging, traced
 from ppl.keys import Key, derive
 from ppl.trace import Trace
 
@@ -44,6 +46,7 @@ def cycle(*kernels: Kernel) -> Kernel:
     return Bound(_cycle, kernels)
 
 
+@takes_data
 def _cycle(kernels: Sequence[Kernel], key: Key, trace: Trace) -> tuple[Trace, Any]:
     rates = []
     for number, member in enumerate(kernels):
@@ -66,6 +69,7 @@ def mixture(*kernels: Kernel, weights: Sequence[float] | None = None) -> Kernel:
     return Bound(_mixture, kernels, odds)
 
 
+@takes_data
 def _mixture(kernels: Sequence[Kernel], odds: Any, key: Key, trace: Trace) -> tuple[Trace, Any]:
     def apply(member: Kernel) -> tuple[Trace, Any]:
         new, accepted = member(derive(key, "move"), trace)
@@ -85,6 +89,7 @@ def repeat(kernel: Kernel, count: Any) -> Kernel:
     return Bound(_repeat, kernel, count)
 
 
+@takes_data
 def _repeat(kernel: Kernel, count: Any, key: Key, trace: Trace) -> tuple[Trace, Any]:
     def move(index: Any, state: Trace) -> tuple[Trace, Any]:
         new, accepted = kernel(derive(key, "repeat", index), with_shared(state, trace))
@@ -102,9 +107,9 @@ def _repeat(kernel: Kernel, count: Any, key: Key, trace: Trace) -> tuple[Trace, 
     return with_shared(state, trace), accepted / jnp.maximum(count, 1)
 
 
-def draw_proposal(key: Key, proposal: GenerativeFunction, args: tuple[Any, ...]) -> Trace:
+def draw_proposal(proposal: GenerativeFunction, run: Run, args: tuple[Any, ...]) -> Trace:
     """A trace whose score is the log density of having drawn it."""
-    trace = proposal.simulate(derive(key, "propose"), args)
+    trace = run_model(proposal, run, args)
     if factors := trace.sites.keys() - set(trace.addresses):
         raise ChoiceError(f"the proposal has a factor at {min(factors)!r}, which would not affect its draws")
     return trace
@@ -116,8 +121,10 @@ def as_rate(accepted: Any) -> jax.Array:
 
 def without_shared(trace: Trace) -> Trace:
     """The part of a trace that a kernel may change."""
-    return trace.replace(args=(), powers={}, observed=())
+    return trace.replace(args=(), powers={}, observed={}, moving=False)
 
 
 def with_shared(state: Trace, source: Trace) -> Trace:
-    return state.replace(args=source.args, powers=source.powers, observed=source.observed)
+    return state.replace(
+        args=source.args, powers=source.powers, observed=source.observed, moving=source.moving
+    )

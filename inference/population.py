@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,16 +9,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import keep, resize, settle, spread, stack, staging, traced, wrap_text
-from ppl.choices import covered, unknown
-from ppl.density import cast
+from ppl.arrays import Flag, cast, keep, lead, settle, stack, wrap_text
+from ppl.choices import Entries, unknown
+from ppl.data import takes_data
 from ppl.errors import InputError
 from ppl.inference import summaries
+from ppl.inference.dead_choices import defined
 from ppl.inference.execution import Mode, each
+from ppl.inference.failures import Failures, warn
+from ppl.inference.kernels import without_shared
 from ppl.inference.resampling import effective_size, multinomial, normalise
+from ppl.jax_internals import staging, traced
 from ppl.keys import Key
-from ppl.trace import Site, Trace
-from ppl.weights import Entries
+from ppl.observations import marked
+from ppl.trace import Datum, Site, Trace
 
 
 class DeadPopulationWarning(UserWarning):
@@ -30,7 +33,7 @@ class Shared(NamedTuple):
     """What all particles have in common. It is stored once."""
 
     args: tuple[Any, ...]
-    observed: dict[str, Any]  # which elements of each choice are observed
+    observed: dict[str, Datum]
     values: dict[str, Any]  # of the choices that are observed in full and always live
     powers: dict[str, Any]
 
@@ -39,18 +42,20 @@ class Shared(NamedTuple):
         return cls(wrap_text(args), {}, {}, {})
 
     def fully_observed(self) -> tuple[str, ...]:
-        return tuple(a for a, flag in self.observed.items() if a in self.values or settle(flag) is True)
+        return tuple(
+            a for a, datum in self.observed.items() if datum.mask is None or settle(datum.mask) is True
+        )
 
     def strip(self, trace: Trace) -> Trace:
         sites = {a: s._replace(value=None) if a in self.values else s for a, s in trace.sites.items()}
-        return trace.replace(args=(), powers={}, observed=(), sites=sites)
+        return without_shared(trace).replace(sites=sites, failures=None)
 
     def for_kernel(self, particle: Trace) -> Trace:
-        return self.restore(particle).replace(observed=self.fully_observed())
+        return self.restore(particle).replace(moving=True, failures=Failures())
 
     def restore(self, particle: Trace) -> Trace:
         sites = {a: s._replace(value=self.values.get(a, s.value)) for a, s in particle.sites.items()}
-        return particle.replace(args=self.args, powers=self.powers, sites=sites)
+        return particle.replace(args=self.args, powers=self.powers, observed=self.observed, sites=sites)
 
 
 class Health(NamedTuple):
@@ -61,25 +66,32 @@ class Health(NamedTuple):
     nan_step: Any
     nan_particle: Any
     nan_count: Any  # NaN weights that were taken as impossible
+    failures: Failures = Failures()  # in the moves on possible particles
 
     @classmethod
     def start(cls) -> "Health":
         return cls(*np.array([-1, -1, -1, -1, 0], np.int32))
 
-    def report(self) -> None:
-        if traced(*self):
+    def report(self, since: "Health | None" = None, culprit: Callable[[int], str] = lambda _: "") -> None:
+        if traced(*jax.tree.leaves(self)):
             return
         if self.nan_step >= 0:
             raise InputError(
-                f"the weight of particle {self.nan_particle} is NaN or +inf at step {self.nan_step}: "
-                "check the distributions' parameters, or pass nan_is_impossible=True"
+                f"the weight of particle {self.nan_particle} is NaN or +inf at step {self.nan_step}"
+                f"{culprit(self.nan_particle)}: look for an invalid parameter or an index past the end of an "
+                "array, or pass nan_is_impossible=True"
             )
         if self.dead_step >= 0:
-            message = f"every particle is impossible at step {self.dead_step}"
-            warnings.warn(message, DeadPopulationWarning, stacklevel=4)
+            warn(f"every particle is impossible at step {self.dead_step}", DeadPopulationWarning)
+        self.report_moves(since)
+
+    def report_moves(self, since: "Health | None") -> None:
+        if not traced(*jax.tree.leaves((self.failures, since))):
+            for line in self.failures.describe(since and since.failures):
+                warn(line)
 
 
-def reweigh(
+def add_log_weights(
     log_weights: Any, increments: Any, health: Health, nan_is_impossible: bool
 ) -> tuple[Any, Any, Health]:
     """Apply one step's log weights. Returns them normalised, the gain in log evidence, and the health."""
@@ -149,62 +161,90 @@ class Population:
             return self.shared.restore(self.particles[int(index)])
         return self.shared.restore(jax.tree.map(lambda leaf: leaf[index], self.particles))
 
+    @takes_data
     def map(self, function: Callable[[Trace], Any]) -> Any:
         """`function(trace)` for every particle, stacked."""
         if self.mode == "eager":
             return stack([function(self.shared.restore(particle)) for particle in self.particles])
         return jax.vmap(lambda particle: function(self.shared.restore(particle)))(self.particles)
 
+    @takes_data
     def mean(self, quantity: str | Callable[[Trace], Any]) -> Any:
-        """The weighted mean of a choice, or of any function of a trace."""
-        weights = self._posterior_weights()
+        """The weighted mean of a choice, or of any function of a trace, given that what it reads exists."""
+        weights = self.posterior_weights()
 
-        def average(values: Any) -> jax.Array:
-            counts = (weights > 0).reshape(-1, *[1] * (values.ndim - 1))
-            return jnp.tensordot(weights, jnp.where(counts, values, 0), 1)
+        def average(values: Any, counts: Flag) -> jax.Array:
+            shares = keep(counts, lead(weights, values.ndim))
+            return (shares * keep(shares > 0, values)).sum(0) / shares.sum(0)
 
-        return jax.tree.map(average, self[quantity] if isinstance(quantity, str) else self.map(quantity))
+        if isinstance(quantity, str):
+            if self.mode == "eager" and quantity not in self.shared.observed:
+                values = self.latents(quantity)[quantity]
+                return average(values, values == values)
+            values, live = self.map(lambda trace: (trace[quantity], trace.live(quantity)))
+            return jax.tree.map(lambda leaf: average(leaf, live), values)
+        values, exists = defined(self.map, quantity, self.particles)
+        return jax.tree.map(average, values, exists)
 
     def summary(self) -> summaries.Summary:
         """The weighted mean, deviation and quantiles of every latent element."""
-        return summaries.of_particles(repr(self), self._latents(), self._posterior_weights())
+        return summaries.of_particles(repr(self), self.latents(), self.posterior_weights())
 
     def plot(self, *addresses: str) -> Any:
         """A Matplotlib figure of weighted histograms."""
-        return summaries.plot_particles(self._latents(*addresses), self._posterior_weights())
+        return summaries.plot_particles(self.latents(*addresses), self.posterior_weights())
 
     def to_arviz(self, key: Key) -> Any:
         """The particles, resampled to equal weights, as one chain."""
-        picks = np.asarray(multinomial(key, self._posterior_weights()))
+        picks = np.asarray(multinomial(key, self.posterior_weights()))
+        groups = self.latents(), self._columns(log_likelihoods)
         return summaries.to_arviz(
-            {a: np.asarray(values)[picks][None] for a, values in self._latents().items()}
+            *({a: np.asarray(v)[picks][None] for a, v in group.items()} for group in groups)
         )
 
-    def _latents(self, *addresses: str) -> dict[str, Any]:
-        read = functools.partial(latent_choices, self.shared.fully_observed())
+    @takes_data
+    def _columns(self, read: Callable[[Trace], dict[str, Any]]) -> dict[str, Any]:
         if self.mode == "eager":
-            values = summaries.columns([read(self.trace(index)) for index in range(len(self))])
-        else:
-            values = self.map(read)
+            return summaries.columns([read(self.trace(index)) for index in range(len(self))])
+        return self.map(read)
+
+    def latents(self, *addresses: str) -> dict[str, Any]:
+        """The values of some latent choices, or of all, with NaN where they do not exist."""
+        values = self._columns(functools.partial(latent_choices, self.shared.fully_observed()))
         if missing := set(addresses) - values.keys():
             raise unknown(min(missing), values)
         return {address: values[address] for address in addresses or values}
 
-    def _posterior_weights(self) -> jax.Array:
-        if not traced(self.log_evidence) and not self.log_evidence > -np.inf:
+    def posterior_weights(self) -> jax.Array:
+        if not traced(self.log_weights) and not np.max(self.log_weights) > -np.inf:
             step = max(self.health.dead_step, self.health.nan_step)
             raise InputError(f"there is no posterior: no particle had a valid weight at step {step}")
         return self.weights
 
+    def weighed_by(self, increments: Any, nan_is_impossible: bool) -> "Population":
+        log_weights, gain, health = add_log_weights(
+            self.log_weights, increments, self.health, nan_is_impossible
+        )
+        return self.replace(log_weights=log_weights, log_evidence=self.log_evidence + gain, health=health)
+
     def __repr__(self) -> str:
-        if not isinstance(self.log_weights, jax.Array) or staging() or self.log_weights.ndim != 1:
+        if (
+            not isinstance(self.log_weights, jax.Array | np.ndarray)
+            or staging()
+            or self.log_weights.ndim != 1
+        ):
             return "Population(...)"
         rate = "" if np.isnan(self.acceptance) else f", acceptance {self.acceptance:.2f}"
         return f"{len(self)} particles, ESS {self.ess:.1f}, log evidence {self.log_evidence:.4f}{rate}"
 
-    def check(self) -> "Population":
-        """Raise if a weight was NaN, and warn if all particles died. Call it after your own `jit`."""
-        self.health.report()
+    def check(self, since: Health | None = None) -> "Population":
+        """Raise if a weight was NaN, and warn if all particles died or moves failed. Call it after your own `jit`."""
+
+        def culprit(particle: int) -> str:
+            sites = [a for a, site in self.trace(particle).sites.items() if not np.all(site.logp < np.inf)]
+            return f", because of {sites[0]!r}" if sites else ""
+
+        self.health.report(since, culprit)
         return self
 
     def replace(self, **changes: Any) -> "Population":
@@ -218,6 +258,13 @@ def latent_choices(observed: tuple[str, ...], trace: Trace) -> dict[str, Any]:
         for address in trace.addresses
         if address not in observed and hasattr(trace[address], "shape")
     }
+
+
+def log_likelihoods(trace: Trace) -> dict[str, Any]:
+    """The log density of each element of the data, with 0 for any element that is not."""
+    found = {a: site.logp for a, site in trace.sites.items() if site.value is None and site.kind is not None}
+    given = (trace.observed | trace.starts).keys() & trace.sites.keys()
+    return found | {a: keep(trace.is_data(a), trace.sites[a].logp) for a in sorted(given)}
 
 
 def build(
@@ -237,9 +284,8 @@ def build(
 
     def one(*row: Any) -> tuple[Trace, Any]:
         trace, extra = make(*row)
-        layout.update(
-            {a: jax.tree.map(_outline, trace.sites[a]) for a in given | shared.observed if a in trace}
-        )
+        known = (given | shared.observed).keys() & trace.sites.keys()
+        layout.update({address: jax.tree.map(_outline, trace.sites[address]) for address in sorted(known)})
         return shared._replace(values=common()).strip(trace), extra
 
     def common() -> dict[str, Any]:
@@ -254,13 +300,7 @@ def build(
     values = {
         a: jax.tree.map(lambda x, like: cast(x, like.dtype), v, layout[a].value) for a, v in common().items()
     }
-    observed = {}
-    for address, site in layout.items():
-        now = spread(covered(address, given.get(address), site.logp.shape), site.logp.shape)
-        before = shared.observed.get(address)
-        observed[address] = (
-            now if before is None or before.ndim != now.ndim else now | resize(before, now.shape, False)
-        )
+    observed = marked(shared.observed, given, layout, typed=mode != "eager")
     return particles, shared._replace(observed=observed, values=values), extras
 
 

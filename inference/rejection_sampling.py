@@ -7,14 +7,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl.choices import Choices, read_choices
+from ppl.data import takes_data
 from ppl.errors import InputError
 from ppl.generative import Args, GenerativeFunction
 from ppl.inference.execution import Mode, check_count, compiled, gather
 from ppl.inference.population import Health, Population
 from ppl.inference.smc import draw_particles, uniform
+from ppl.jax_internals import traced
 from ppl.keys import Key, derive
 
 
+@takes_data
 def rejection(
     key: Key,
     model: GenerativeFunction,
@@ -48,6 +51,8 @@ def rejection(
         particles, shared, scores = compiled(draw_particles, mode)(
             derive(key, "try", len(batches)), *settings
         )
+        if traced(scores):
+            raise InputError("rejection can be neither compiled nor differentiated; use importance")
         weights = np.asarray(scores, float)
         if not weights.max() <= log_bound + 1e-5:
             raise InputError(

@@ -14,18 +14,33 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import Text, is_key
+from ppl.arrays import Text, is_key, spread
 from ppl.choices import Partial
+from ppl.data import Gappy
 from ppl.errors import InputError
 from ppl.files import write_atomically
 from ppl.inference.chains import Chains
+from ppl.inference.failures import Failures, Tally
 from ppl.inference.filtering import FilterResult, FilterState
 from ppl.inference.population import Health, Population, Shared
-from ppl.loops import Record
-from ppl.trace import Site, Trace
+from ppl.inference.variational import GuideFit
+from ppl.loops import Record, stack_sites
+from ppl.trace import Datum, Site, Trace
 
-VERSION = 1
-_OWN_TYPES = (Chains, FilterResult, FilterState, Health, Partial, Population, Record, Shared, Site, Trace)
+VERSION = 2
+_OWN_TYPES: tuple[type, ...] = (
+    Chains,
+    FilterResult,
+    FilterState,
+    Health,
+    Partial,
+    Population,
+    Record,
+    Shared,
+    Site,
+    Trace,
+)
+_OWN_TYPES += (Datum, Failures, Gappy, GuideFit, Tally)
 
 
 def save(path: str | Path, state: Any) -> None:
@@ -65,7 +80,7 @@ def save(path: str | Path, state: Any) -> None:
 
 def load(path: str | Path, types: Iterable[type] = (), *, max_bytes: int = 2**32) -> Any:
     """What `save` wrote. List in `types` the named tuples and dataclasses of your own that it holds."""
-    known = {_name(kind): kind for kind in (*_OWN_TYPES, *types)}
+    known: dict[str, Any] = {_name(kind): kind for kind in (*_OWN_TYPES, *types)}
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > max_bytes:
@@ -74,10 +89,12 @@ def load(path: str | Path, types: Iterable[type] = (), *, max_bytes: int = 2**32
                 name.removesuffix(".npy"): _read_array(archive.read(name)) for name in archive.namelist()
             }
         header = json.loads(arrays["outline"].tobytes())
-        if (header["format"], header["version"]) != ("hearsay-state", VERSION):
+        if header["format"] != "hearsay-state" or header["version"] not in range(1, VERSION + 1):
             raise InputError(
-                f"{path}: saved in format version {header['version']}, and only {VERSION} can be read"
+                f"{path}: saved in format version {header['version']}, and only 1 to {VERSION} can be read"
             )
+        if header["version"] == 1:
+            known |= {"ppl.Trace": _trace_of_version_1, "ppl.Population": _population_of_version_1}
         return _rebuild(header["state"], arrays, known, path)
     except InputError:
         raise
@@ -106,17 +123,43 @@ def _read_array(data: bytes) -> np.ndarray:
     )
 
 
+def _trace_of_version_1(observed: Any, **fields: Any) -> Trace:
+    """It did not know its data."""
+    return Trace(**fields)
+
+
+def _population_of_version_1(particles: Any, shared: Shared, mode: Any, **fields: Any) -> Population:
+    """It knew which elements were observed. Their values are in any particle in which they are live."""
+    observed = {}
+    for address, flags in shared.observed.items():
+        if address in shared.values:
+            observed[address] = Datum(shared.values[address])
+            continue
+        site = (
+            stack_sites([p.sites for p in particles])[address]
+            if mode == "eager"
+            else particles.sites[address]
+        )
+        value = site.value
+        if not isinstance(value, str):
+            first = np.argmax(spread(np.asarray(site.live), value.shape), 0)
+            value = np.take_along_axis(np.asarray(value), first[None], 0)[0]
+        observed[address] = Datum(value, None if np.all(flags) else flags)
+    return Population(particles, shared._replace(observed=observed), mode=mode, **fields)
+
+
 def _name(kind: type) -> str:
     return f"ppl.{kind.__name__}" if kind in _OWN_TYPES else kind.__name__
 
 
-def _rebuild(outline: list[Any], arrays: dict[str, Any], known: dict[str, type], path: str | Path) -> Any:
+def _rebuild(outline: list[Any], arrays: dict[str, Any], known: dict[str, Any], path: str | Path) -> Any:
     def build(node: list[Any]) -> Any:
         match node:
             case ["key", name, generator]:
                 return jax.random.wrap_key_data(arrays[name], impl=generator)
             case ["jax", name]:
-                return jnp.asarray(arrays[name])
+                narrow = jax.dtypes.canonicalize_dtype(arrays[name].dtype) == arrays[name].dtype
+                return jnp.asarray(arrays[name]) if narrow else arrays[name].copy()
             case ["numpy", name]:
                 return arrays[name].copy()
             case ["plain" | "text" as kind, value]:

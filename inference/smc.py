@@ -1,5 +1,6 @@
 """Importance sampling, and sequential Monte Carlo on whole traces, one step at a time."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,17 +8,24 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl.arrays import both, keep, negate, wrap_text
-from ppl.choices import ChoiceError, Choices, protect, read_choices
-from ppl.generative import Args, GenerativeFunction
+from ppl.choices import ChoiceError, Choices, Entries, read_choices
+from ppl.data import takes_data
+from ppl.density import has_fixed_support
+from ppl.generative import Args, GenerativeFunction, run_model
+from ppl.inference.derivatives import derivative_only, not_differentiable, not_reparameterised, score_term
 from ppl.inference.execution import Mode, branch, check_count, compiled, each, gather
+from ppl.inference.failures import Failures
 from ppl.inference.kernels import Kernel, as_rate, draw_proposal
-from ppl.inference.population import Health, Population, Shared, build, reweigh
+from ppl.inference.population import Health, Population, Shared, add_log_weights, build
 from ppl.inference.resampling import Resampler, effective_size, systematic
+from ppl.interpreter import Run
 from ppl.keys import Key, derive, derive_many
+from ppl.observations import overwritten, switched_off
 from ppl.trace import Trace, total
-from ppl.weights import Entries
+from ppl.weights import discarded, generate_weight, impossible_if, update_weight
 
 
+@takes_data
 def importance(
     key: Key,
     model: GenerativeFunction,
@@ -37,7 +45,7 @@ def importance(
     check_count("num_particles", num_particles)
     settings = model, args, read_choices(observations), int(num_particles), proposal, proposal_args, mode
     particles, shared, weights = compiled(draw_particles, mode)(key, *settings)
-    log_weights, evidence, health = compiled(reweigh)(
+    log_weights, evidence, health = compiled(add_log_weights)(
         uniform(num_particles), weights, Health.start(), nan_is_impossible
     )
     return Population.start(particles, shared, log_weights, evidence, health, mode).check()
@@ -54,27 +62,57 @@ def draw_particles(
     mode: Mode,
 ) -> tuple[Any, Shared, jax.Array]:
     def make(key: Key) -> tuple[Trace, Any]:
-        choices, log_q = propose(key, proposal, proposal_args, given)
-        trace, weight = model.generate(key, args, choices)
-        return trace, weight - log_q
+        trace, weight, score = weighed_trace(key, model, args, given, proposal, proposal_args)
+        return trace, weight + score
 
     return build(mode, make, (derive_many(key, "importance", count),), Shared.of(args), given)
 
 
-def propose(key: Key, proposal: GenerativeFunction | None, args: Args, given: Entries) -> tuple[Entries, Any]:
-    """The observations together with a proposal's choices, and the log density of proposing them."""
-    if proposal is None:
-        return given, 0.0
-    proposed = draw_proposal(key, proposal, args)
-    if clash := proposed.choices.keys() & given.keys():
-        raise ChoiceError(f"the proposal draws {min(clash)!r}, which is observed")
-    return given | read_choices(proposed.choices), proposed.score
+def weighed_trace(
+    key: Key,
+    model: GenerativeFunction,
+    args: Args,
+    given: Entries,
+    proposal: GenerativeFunction | None,
+    proposal_args: Args,
+    detach: Callable[[Any], bool] = has_fixed_support,
+    old: Trace | None = None,
+) -> tuple[Trace, Any, Any]:
+    """A particle, new or updated from `old`; its log weight; and the score-function term for its gradient.
+
+    The model's own draws are differentiated through their density, which is right even if the model jumps at
+    some value of them. Only those whose support moves with the parameters are reparameterised.
+    """
+    choices, log_q, score = dict(given), 0.0, 0.0
+    if proposal is not None:
+        run = Run(derive(key, "propose"), detach=not_reparameterised)
+        proposed = draw_proposal(proposal, run, proposal_args)
+        if clash := proposed.choices.keys() & given.keys():
+            raise ChoiceError(f"the proposal draws {min(clash)!r}, which is observed")
+        choices, log_q, score = (
+            given | read_choices(proposed.choices),
+            proposed.score,
+            score_term(run, proposed),
+        )
+        if old is not None:
+            log_q -= impossible_if(overwritten(old, read_choices(proposed.choices)))
+    run = Run(key, choices, {} if old is None else old.sites, detach=detach)
+    if old is None:
+        trace = run_model(model, run, args)
+        return trace, generate_weight(trace, choices) - log_q, score + score_term(run, trace)
+    trace = run_model(model, run, args, old)
+    # A dropped latent choice is integrated out, so its density must not count against the particle.
+    terms = [update_weight(old, trace, choices) - log_q]
+    for address, entry in read_choices(discarded(old, trace, choices)).items():
+        terms.append(keep(both(entry.where, negate(old.is_data(address))), old.logp(address)))
+    return trace, total(terms, terms[:1]), score + score_term(run, trace, old)
 
 
 def uniform(count: int) -> jax.Array:
     return jnp.full(count, -np.log(count), float)
 
 
+@takes_data
 def smc_step(
     key: Key,
     model: GenerativeFunction,
@@ -104,6 +142,7 @@ def smc_step(
     return population if kernel is None else rejuvenate(derive(key, "rejuvenate"), population, kernel)
 
 
+@takes_data
 def reweight(
     key: Key,
     model: GenerativeFunction,
@@ -121,7 +160,9 @@ def reweight(
     `proposal(trace, *proposal_args)`, or else from the model.
     """
     settings = read_choices(observations), proposal, proposal_args, nan_is_impossible
-    return compiled(_reweight, population.mode)(key, model, population, args, *settings).check()
+    return compiled(_reweight, population.mode)(key, model, population, args, *settings).check(
+        population.health
+    )
 
 
 def _reweight(
@@ -135,34 +176,25 @@ def _reweight(
     nan_is_impossible: bool,
 ) -> Population:
     before = population.shared
+    after = before if args is None else before._replace(args=wrap_text(tuple(args)))
 
     def move(key: Key, particle: Trace) -> tuple[Trace, Any]:
         old = before.restore(particle)
-        choices, log_q = propose(key, proposal, (old, *proposal_args), given)
-        protect(before.fully_observed(), {a: entry for a, entry in choices.items() if a not in given})
-        new, weight, discard = model.update(key, old, choices, args)
-        # A dropped latent choice is integrated out, so its density must not count against the particle.
-        terms = [weight - log_q]
-        for address, entry in read_choices(discard).items():
-            latent = both(entry.where, negate(before.observed.get(address, False)))
-            terms.append(keep(latent, old.logp(address)))
-        return new, total(terms, [weight])
+        new, weight, score = weighed_trace(
+            key, model, after.args, given, proposal, (old, *proposal_args), old=old
+        )
+        return new, (weight + score, sum(map(jnp.sum, switched_off(new, old).values())))
 
     batches = derive_many(key, "reweight", len(population)), population.particles
-    after = before if args is None else before._replace(args=wrap_text(tuple(args)))
-    particles, shared, weights = build(population.mode, move, batches, after, given)
-    return reweighted(population.replace(particles=particles, shared=shared), weights, nan_is_impossible)
-
-
-def reweighted(population: Population, increments: Any, nan_is_impossible: bool) -> Population:
-    log_weights, gain, health = reweigh(
-        population.log_weights, increments, population.health, nan_is_impossible
+    particles, shared, (weights, lost) = build(population.mode, move, batches, after, given)
+    # The new arguments may retire data for every particle. One that loses more than that is impossible.
+    weights = keep(
+        lost <= jnp.where(population.log_weights > -np.inf, lost, lost.max()).min(), weights, -np.inf
     )
-    return population.replace(
-        log_weights=log_weights, log_evidence=population.log_evidence + gain, health=health
-    )
+    return population.replace(particles=particles, shared=shared).weighed_by(weights, nan_is_impossible)
 
 
+@takes_data
 def resample(
     key: Key, population: Population, ess_threshold: float = 1.0, resampler: Resampler = systematic
 ) -> Population:
@@ -178,25 +210,38 @@ def _resample(key: Key, population: Population, ess_threshold: Any, resampler: R
 
 def pick_ancestors(key: Key, log_weights: Any, ess_threshold: Any, resampler: Resampler) -> tuple[Any, Any]:
     """Ancestors and their normalised log weights. A population without valid weights is left alone."""
-    count, weights = len(log_weights), jnp.exp(log_weights)
+    count, weights = len(log_weights), jnp.exp(jax.lax.stop_gradient(log_weights))
     ess = effective_size(weights)
-    return branch(
+    ancestors, after = branch(
         (ess > 0) & ((ess < ess_threshold * count) | (ess_threshold >= 1)),
         lambda: (resampler(key, weights).astype(jnp.int32), uniform(count)),
-        lambda: (jnp.arange(count, dtype=jnp.int32), log_weights),
+        lambda: (jnp.arange(count, dtype=jnp.int32), jax.lax.stop_gradient(log_weights)),
     )
+    # Each copy keeps the derivative of its ancestor's weight (Scibior and Wood, 2021).
+    return ancestors, after + derivative_only(log_weights[ancestors])
 
 
+@takes_data
 def rejuvenate(key: Key, population: Population, kernel: Kernel) -> Population:
     """Apply a kernel to every particle. The weights stay as they are."""
-    return compiled(_rejuvenate, population.mode)(key, population, kernel)
+    moved = compiled(_rejuvenate, population.mode)(key, population, kernel)
+    moved.health.report_moves(population.health)
+    return moved
 
 
 def _rejuvenate(key: Key, population: Population, kernel: Kernel) -> Population:
     def move(key: Key, particle: Trace) -> tuple[Trace, Any]:
         trace, accepted = kernel(key, population.shared.for_kernel(particle))
-        return population.shared.strip(trace), as_rate(accepted)
+        return population.shared.strip(trace), (as_rate(accepted), trace.failures or Failures())
 
-    keys = derive_many(key, "rejuvenate", len(population))
-    particles, rates = each(population.mode, move, keys, population.particles)
-    return population.replace(particles=particles, acceptance=rates.mean())
+    log_weights, keys = (
+        not_differentiable(population.log_weights),
+        derive_many(key, "rejuvenate", len(population)),
+    )
+    particles, (rates, failures) = each(population.mode, move, keys, population.particles)
+    health = population.health._replace(
+        failures=population.health.failures.plus(failures, log_weights > -np.inf)
+    )
+    return population.replace(
+        particles=particles, log_weights=log_weights, acceptance=rates.mean(), health=health
+    )

@@ -1,14 +1,15 @@
 """Tables, plots and exports of weighted particles and of chains."""
 
 import dataclasses
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpyro import diagnostics
 
 from ppl.choices import ChoiceError
 from ppl.errors import InputError
+from ppl.inference.diagnostics import mixing
 from ppl.printing import html_table, text_table
 
 MAX_PANELS = 24
@@ -20,6 +21,7 @@ class Summary:
 
     caption: str
     rows: dict[str, dict[str, float]]
+    problems: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> dict[str, float]:
         return self.rows[name]
@@ -29,13 +31,13 @@ class Summary:
         return [header, *([name, *(f"{x:.4g}" for x in row.values())] for name, row in self.rows.items())]
 
     def __repr__(self) -> str:
-        return f"{self.caption}\n{text_table(self._cells())}"
+        return "\n".join([self.caption, text_table(self._cells()), *(f"Warning: {p}" for p in self.problems)])
 
     def _repr_html_(self) -> str:
-        return html_table(self.caption, self._cells())
+        return html_table(". Warning: ".join([self.caption, *self.problems]), self._cells())
 
 
-def columns(rows: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+def columns(rows: Sequence[dict[str, Any]]) -> dict[str, np.ndarray]:
     """Stack records that may lack some names or be shorter than others, filling in with NaN."""
     table = {}
     for name in sorted({name for row in rows for name in row}):
@@ -82,19 +84,13 @@ def of_particles(caption: str, values: dict[str, Any], weights: Any) -> Summary:
     return Summary(caption, {name: _describe(column, weights) for name, column in elements(values, 1)})
 
 
-def of_chains(draws: dict[str, Any], acceptance: Any) -> Summary:
+def of_chains(draws: dict[str, Any], acceptance: Any, problems: list[str]) -> Summary:
     rows = {}
     for name, values in elements(draws, 2):
-        ess = r_hat = np.nan
-        if values.shape[1] >= 4 and np.ptp(values) > 0:
-            with np.errstate(invalid="ignore", divide="ignore"):
-                ess, r_hat = diagnostics.effective_sample_size(values), diagnostics.split_gelman_rubin(values)
-        rows[name] = _describe(values.ravel(), np.ones(values.size)) | {
-            "ess": float(ess),
-            "r_hat": float(r_hat),
-        }
+        ess, r_hat = mixing(values)
+        rows[name] = _describe(values.ravel(), np.ones(values.size)) | {"ess": ess, "r_hat": r_hat}
     rates = ", ".join(f"{rate:.2f}" for rate in np.ravel(np.mean(acceptance, axis=0)))
-    return Summary(f"{len(acceptance)} chains, acceptance {rates}", rows)
+    return Summary(f"{len(acceptance)} chains, acceptance {rates}", rows, tuple(problems))
 
 
 def _panels(
@@ -139,13 +135,47 @@ def plot_chains(draws: dict[str, Any]) -> Any:
     return figure
 
 
-def to_arviz(draws: dict[str, Any]) -> Any:
+def to_arviz(
+    draws: dict[str, Any], likelihoods: dict[str, Any], stats: Any = None, predictive: Any = None
+) -> Any:
     try:
         import arviz
     except ImportError:
         raise InputError("exporting needs ArviZ: pip install 'hearsay-ppl[arviz]'") from None
-    # A slash is not allowed in the name of an xarray variable.
-    posterior = {name.replace("/", "."): np.asarray(values) for name, values in draws.items()}
-    if arviz.__version__.startswith("0."):
-        return arviz.from_dict(posterior=posterior)
-    return arviz.from_dict({"posterior": posterior})
+    names = _variable_names({**draws, **likelihoods, **(predictive or {})})
+    groups = {
+        "posterior": draws,
+        "log_likelihood": _data_only(likelihoods),
+        "posterior_predictive": predictive,
+    }
+    groups = {
+        g: {names[a]: np.asarray(v) for a, v in values.items()} for g, values in groups.items() if values
+    }
+    groups |= {"sample_stats": stats} if stats else {}
+    return arviz.from_dict(**groups) if arviz.__version__.startswith("0.") else arviz.from_dict(groups)
+
+
+def _data_only(likelihoods: dict[str, Any]) -> dict[str, Any]:
+    """Without the elements that are missing or latent, which would count as observations in LOO."""
+    found = {}
+    for address, values in likelihoods.items():
+        values = np.nan_to_num(values, neginf=-np.inf)
+        if (counted := (values != 0).any((0, 1))).any():
+            found[address] = values if counted.all() else values[:, :, counted]
+    return found
+
+
+def _variable_names(addresses: Any) -> dict[str, str]:
+    """xarray allows no slash, and a variable cannot share its name with another or with a dimension."""
+    names: dict[str, str] = {}
+    plain = {address: address.replace("/", ".") for address in addresses}
+    for address in sorted(addresses, key=lambda address: "/" in address):
+        name = plain[address]
+        while (
+            name in ("chain", "draw", *names.values())
+            or re.search(r"_dim_\d+$", name)
+            or (name != plain[address] and name in plain.values())
+        ):
+            name += "_"
+        names[address] = name
+    return names

@@ -7,22 +7,26 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import keep, lead, staging, traced
-from ppl.choices import ChoiceError, Choices, read_choices
+from ppl.arrays import keep, lead
+from ppl.choices import ChoiceError, Choices, Entries, read_choices
+from ppl.data import takes_data
 from ppl.errors import InputError
 from ppl.generative import Args, GenerativeFunction
-from ppl.inference.execution import Mode, check_count, compiled, scan
+from ppl.inference.derivatives import derivative_only
+from ppl.inference.execution import Mode, check_count, compiled, scan, while_loop
 from ppl.inference.kernels import Kernel
 from ppl.inference.population import Health, Population
 from ppl.inference.resampling import Resampler, effective_size, normalise, systematic
-from ppl.inference.smc import draw_particles, rejuvenate, resample, reweighted, uniform
+from ppl.inference.smc import draw_particles, rejuvenate, resample, uniform
+from ppl.jax_internals import traced
 from ppl.keys import Key, derive
 from ppl.trace import Trace, total
-from ppl.weights import Entries, generate_weight
+from ppl.weights import generate_weight
 
 Powers = dict[str, Any]
 
 
+@takes_data
 def tempered_smc(
     key: Key,
     model: GenerativeFunction,
@@ -85,13 +89,7 @@ def _temper(start: Args, moves: Args, powers: Any, ess_target: Any, max_steps: i
             population.mode, lambda p, i: (advance(p, schedule[i]), None), population, len(powers)
         )
         return _untempered(population), schedule[-1]
-    state = population, jnp.zeros(())
-    if staging():
-        state = jax.lax.while_loop(unfinished, adapt, state)
-    else:
-        while unfinished(state):
-            state = adapt(state)
-    population, power = state
+    population, power = while_loop(unfinished, adapt, (population, jnp.zeros(())))
     evidence = jnp.where((power < 1) & jnp.isfinite(population.log_evidence), np.nan, population.log_evidence)
     return _untempered(population.replace(log_evidence=evidence)), power
 
@@ -117,6 +115,7 @@ def next_step(log_likelihoods: jax.Array, limit: Any, ess_target: Any) -> jax.Ar
     return jnp.where(safe(limit), limit, jnp.exp(low))
 
 
+@takes_data
 def data_tempered_smc(
     key: Key,
     model: GenerativeFunction,
@@ -165,21 +164,26 @@ Tempered = dict[str, tuple[int | None, Any]]
 def _from_prior(
     key: Key, model: GenerativeFunction, args: Args, given: Entries, count: int, mode: Mode
 ) -> tuple[Population, Tempered]:
-    particles, shared, _ = draw_particles(derive(key, "prior"), model, args, given, count, None, (), mode)
+    particles, shared, prior_weights = draw_particles(
+        derive(key, "prior"), model, args, given, count, None, (), mode
+    )
     population = Population.start(particles, shared, uniform(count), jnp.zeros(()), Health.start(), mode)
     tempered: Tempered = {}
     for trace in map(population.trace, range(count if mode == "eager" else 1)):
         for address, site in trace.sites.items():
             if site.value is None or address in given:
-                whole = site.value is None or (given[address].where is True and not given[address].index)
+                observed = (
+                    site.value is None
+                    or shared.observed[address].mask is None
+                    or shared.observed[address].mask
+                )
                 size = len(site.logp) if site.logp.ndim else None
-                if tempered.setdefault(address, (size, whole or shared.observed[address]))[0] != size:
+                if tempered.setdefault(address, (size, observed))[0] != size:
                     raise ChoiceError(f"to be tempered, {address!r} must have one shape in all traces")
     population = _with(population, _raised(tempered, lambda _: 0))
     # This is 0, unless a particle has switched off a choice that is observed.
-    return reweighted(
-        population, population.map(lambda trace: generate_weight(trace, given)), False
-    ), tempered
+    weights = population.map(lambda trace: generate_weight(trace, given))
+    return population.weighed_by(weights + derivative_only(prior_weights), False), tempered
 
 
 def _raised(tempered: Tempered, power: Callable[[int | None], Any]) -> Powers:
@@ -222,6 +226,6 @@ def _advance(
         derive(key, "temper", population.health.step),
         _gains(population, population.shared.powers, powers),
     )
-    population = reweighted(_with(population, powers), gains, nan_is_impossible)
+    population = _with(population, powers).weighed_by(gains, nan_is_impossible)
     population = resample(derive(key, "resample"), population, ess_threshold, resampler)
     return rejuvenate(derive(key, "rejuvenate"), population, kernel)

@@ -13,9 +13,10 @@ if (_root / "pyproject.toml").is_file():
 if TYPE_CHECKING:
     from ppl.choices import ChoiceError, Partial, at, optional
     from ppl.combinators import Mask, Scan, Switch, Vmap
-    from ppl.generative import GenerativeFunction, gen
+    from ppl.generative import GenerativeFunction, from_numpyro, gen
     from ppl.host import Host
-    from ppl.interpreter import ControlFlowError, call, condition, factor, observe, sample
+    from ppl.interpreter import ControlFlowError
+    from ppl.statements import call, condition, factor, observe, sample
     from ppl.trace import Trace
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "call",
     "condition",
     "factor",
+    "from_numpyro",
     "gen",
     "observe",
     "optional",
@@ -41,5 +43,7 @@ __all__ = [
 
 if not TYPE_CHECKING:
     __getattr__ = _lazy_exports(
-        __name__, __all__, ("choices", "trace", "interpreter", "generative", "combinators", "host")
+        __name__,
+        __all__,
+        ("choices", "trace", "interpreter", "statements", "generative", "combinators", "host"),
     )

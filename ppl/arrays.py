@@ -9,7 +9,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import find_top_trace
+
+from ppl.jax_internals import traced
 
 Flag = Any
 Shape = tuple[int, ...]
@@ -27,18 +28,6 @@ def wrap_text(tree: Any) -> Any:
     return jax.tree.map(lambda leaf: Text(leaf) if isinstance(leaf, str) else leaf, tree)
 
 
-def staging() -> bool:
-    """Whether `jit`, `vmap` or a JAX loop is tracing, so that Python cannot see values. `grad` hides none."""
-    current: Any = find_top_trace(())
-    while type(current).__name__ in ("JVPTrace", "LinearizeTrace"):
-        current = current.parent_trace
-    return type(current).__name__ != "EvalTrace"
-
-
-def traced(*values: Any) -> bool:
-    return any(isinstance(value, jax.core.Tracer) for value in values)
-
-
 def numpy_for(*values: Any) -> Any:
     """NumPy where it will do, since it is ten times quicker than eager JAX on small arrays."""
     return jnp if traced(*values) else np
@@ -46,6 +35,25 @@ def numpy_for(*values: Any) -> Any:
 
 def is_float(value: Any) -> bool:
     return hasattr(value, "dtype") and jnp.issubdtype(value.dtype, jnp.floating)
+
+
+def is_array(value: Any) -> bool:
+    return isinstance(value, jax.Array | np.ndarray | np.generic | bool | int | float)
+
+
+def cast(value: Any, dtype: Any) -> jax.Array:
+    if isinstance(value, jax.Array) and value.dtype == dtype and not value.weak_type:
+        return value
+    if jnp.issubdtype(dtype, jnp.integer) and jnp.issubdtype(jnp.result_type(value), jnp.floating):
+        # A fraction must stay outside the support, not be rounded into it.
+        xp = numpy_for(value)
+        value = xp.where(value == xp.floor(value), value, np.iinfo(dtype).min)
+    return jnp.asarray(value, dtype)
+
+
+def last_axes(array: Any, kept: int) -> tuple[int, ...]:
+    """The axes after the first `kept`."""
+    return tuple(range(kept, np.ndim(array)))
 
 
 def lead(flag: Any, ndim: int) -> Any:

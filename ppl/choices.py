@@ -13,8 +13,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import Flag, Shape, both, either, lead, numpy_for, settle, traced, wrap_text
+from ppl.arrays import Flag, Shape, both, either, lead, numpy_for, settle, wrap_text
+from ppl.data import Gappy, as_array
 from ppl.errors import InputError
+from ppl.jax_internals import traced
 
 Choices = Mapping[str, Any]
 Selection = str | Iterable[str] | Mapping[str, Any]
@@ -32,6 +34,9 @@ class Partial:
     value: Any
     where: Any
     index: tuple[Any, ...] = ()
+
+
+Entries = dict[str, Partial]
 
 
 def at(index: Any, value: Any = True) -> Partial:
@@ -72,17 +77,46 @@ def read_choices(choices: Choices | None, prefix: str = "") -> dict[str, Partial
     flat: dict[str, Partial] = {}
     for name, value in (choices or {}).items():
         address = join(prefix, name)
-        entries = read_choices(value, address) if isinstance(value, Mapping) else {address: _entry(value)}
+        entries = (
+            read_choices(value, address) if isinstance(value, Mapping) else {address: _entry(address, value)}
+        )
         if repeated := entries.keys() & flat.keys():
             raise ChoiceError(f"two values are given for {min(repeated)!r}")
         flat |= entries
     return flat
 
 
-def _entry(value: Any) -> Partial:
+def _entry(address: str, value: Any) -> Partial:
     entry = value if isinstance(value, Partial) else Partial(value, True)
-    value = np.asarray(entry.value) if type(entry.value) in (list, tuple) else wrap_text(entry.value)
-    return Partial(value, _flag(entry.where), entry.index)
+    value, where = as_array(entry.value), _flag(entry.where)
+    if type(value) in (list, tuple):
+        try:
+            value = np.asarray(value)
+        except ValueError:
+            raise ChoiceError(
+                f"the rows given for {address!r} differ in length; pad them in a Partial"
+            ) from None
+        if value.dtype == object:
+            raise ChoiceError(
+                f"{address!r} needs numbers; mark missing ones with a masked array or a Partial"
+            )
+    if isinstance(value, Gappy):
+        value, present = value.value, ~value.mask
+        while not traced(present) and present.ndim and (present == present[..., :1]).all():
+            present = present[..., 0]  # so that whole vectors can be missing
+        where = both(where, present)
+    return Partial(wrap_text(value), where, entry.index)
+
+
+def whole_values(choices: Choices | None, prefix: str = "") -> set[str]:
+    """The addresses that are given a plain value, not a `Partial` or an array with gaps."""
+    found = set()
+    for name, value in (choices or {}).items():
+        if isinstance(value, Mapping):
+            found |= whole_values(value, join(prefix, name))
+        elif not isinstance(as_array(value), Partial | Gappy):
+            found.add(join(prefix, name))
+    return found
 
 
 def _flag(flag: Any) -> Flag:
@@ -106,12 +140,6 @@ def check_selection(selection: Iterable[str], addresses: Iterable[str]) -> None:
     for prefix in selection:
         if not isinstance(prefix, optional) and not any(within(address, prefix) for address in addresses):
             raise unknown(prefix, addresses)
-
-
-def protect(observed: Iterable[str], edits: Mapping[str, Partial]) -> None:
-    for address in observed:
-        if any(within(address, prefix) and settle(edit.where) is not False for prefix, edit in edits.items()):
-            raise ChoiceError(f"{address!r} is observed, so it must not be selected or proposed")
 
 
 def covered(address: str, entry: Partial | None, shape: Shape) -> Flag:

@@ -7,11 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import choose, is_float, numpy_for, traced
+from ppl.arrays import choose, numpy_for, settle
+from ppl.data import as_array
 from ppl.errors import InputError
 from ppl.generative import GenerativeFunction
-from ppl.interpreter import Run, call, current_run
+from ppl.interpreter import Run, current_run
+from ppl.jax_internals import gradient_only_if, traced
 from ppl.loops import Loop, Step, take
+from ppl.statements import call
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Vmap(GenerativeFunction):
         axes = self.in_axes if isinstance(self.in_axes, tuple) else (self.in_axes,) * len(args)
         if len(axes) != len(args) or not set(axes) <= {0, None}:
             raise InputError(f"{self!r}: in_axes needs a 0 or None for each of the {len(args)} arguments")
+        args = tuple(arg if axis is None else series(arg) for arg, axis in zip(args, axes, strict=True))
 
         def step(run: Run, carry: None, index: Any) -> tuple[None, Any]:
             element = [
@@ -61,6 +65,7 @@ class Scan(GenerativeFunction):
 
     def unpack(self, carry: Any, xs: Any = None, *shared: Any) -> tuple[int, Step, Any]:
         """The number of steps, the function that runs one, and the first carry."""
+        xs = series(xs)
 
         def step(run: Run, carry: Any, index: Any) -> tuple[Any, Any]:
             result = run.execute(self.model, (carry, take(xs, index), *shared))
@@ -85,18 +90,18 @@ class Mask(GenerativeFunction):
             raise InputError(
                 f"{self!r} takes one flag, not shape {np.shape(flag)}; use Vmap(Mask(...)) for many"
             )
-        flag = numpy_for(flag).asarray(flag, dtype=bool)
+        run, flag = current_run(), numpy_for(flag).asarray(flag, dtype=bool)
+        inner = dataclasses.replace(run, sites={}, loops={}, calls={})
 
-        def guard(leaf: Any) -> Any:  # a NaN gradient inside a dead call must not get out
-            return (
-                jnp.where(flag, leaf, jax.lax.stop_gradient(leaf))
-                if traced(leaf) and is_float(leaf)
-                else leaf
-            )
+        def execute() -> tuple[Any, ...]:
+            with inner.inside(run.prefix, flag):
+                return inner.execute(self.model, args), inner.sites, inner.loops, inner.calls
 
-        run = current_run()
-        with run.inside(run.prefix, flag):
-            result = self.model.body(*jax.tree.map(guard, args))
+        result, sites, loops, calls = gradient_only_if(flag, execute) if traced(flag) else execute()
+        if settle(flag) is False:
+            sites = jax.tree.map(lambda leaf: jax.lax.stop_gradient(leaf) if traced(leaf) else leaf, sites)
+        run.adopt(sites)
+        run.loops, run.calls, run.old_loops = run.loops | loops, run.calls | calls, inner.old_loops
         return choose(flag, result, jax.tree.map(jnp.zeros_like, result))
 
 
@@ -125,6 +130,15 @@ class Switch(GenerativeFunction):
 
     def __repr__(self) -> str:
         return f"Switch({', '.join(self.branches)})"
+
+
+def series(mapped: Any) -> Any:
+    """A list of numbers, or of lists, is one array. A list or tuple of arrays is a tree of them, as in JAX."""
+
+    def plain(node: Any) -> bool:
+        return type(node) is list and not any(np.ndim(leaf) for leaf in jax.tree.leaves(node))
+
+    return jax.tree.map(as_array, mapped, is_leaf=plain)
 
 
 def _length(loop: Vmap | Scan, mapped: Any) -> int:

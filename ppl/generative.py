@@ -9,14 +9,27 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
-from ppl import weights
+from ppl import observations, weights
 from ppl.arrays import settle, wrap_text
-from ppl.choices import Choices, Selection, check_selection, protect, read_choices, read_selection, unknown
+from ppl.choices import (
+    Choices,
+    Partial,
+    Selection,
+    check_selection,
+    read_choices,
+    read_selection,
+    unknown,
+    whole_values,
+)
+from ppl.data import takes_data
 from ppl.errors import InputError
 from ppl.interpreter import Run
+from ppl.jax_internals import traced
 from ppl.keys import Key
-from ppl.trace import Trace
+from ppl.numpyro_models import hearing_numpyro
+from ppl.trace import Datum, Trace, total
 
 Args = tuple[Any, ...]
 
@@ -27,22 +40,31 @@ class GenerativeFunction:
     def body(self, *args: Any) -> Any:
         raise NotImplementedError
 
+    @takes_data
     def simulate(self, key: Key, args: Args = ()) -> Trace:
         """Draw every choice from its distribution. Factors enter the score, but do not bias the draw."""
         return run_model(self, Run(key), args)
 
+    @takes_data
     def generate(self, key: Key, args: Args = (), given: Choices | None = None) -> tuple[Trace, jax.Array]:
-        """A trace with the given choices, and the log weight: the sum of l' over G."""
-        run = Run(key, read_choices(given))
-        trace = run_model(self, run, args)
-        return trace, weights.generate_weight(trace, run.given)
+        """A trace with the given choices, and the log weight: the sum of l' over G.
 
+        The elements of a `Partial` are data. So is a whole value, until a move names its exact address.
+        """
+        run, whole = Run(key, read_choices(given)), whole_values(given)
+        trace = run_model(self, run, args)
+        data = observations.marked({}, run.given, trace.sites)
+        starts = {address: Datum(data.pop(address).value, np.True_) for address in sorted(whole)}
+        return trace.replace(observed=data, starts=starts), weights.generate_weight(trace, run.given)
+
+    @takes_data
     def assess(self, args: Args, choices: Choices) -> tuple[jax.Array, Any]:
         """The score of a complete set of choices, and the return value."""
         run = Run(None, read_choices(choices))
         trace = run_model(self, run, args)
         return weights.assess_weight(trace, run.given), trace.retval
 
+    @takes_data
     def update(
         self, key: Key, trace: Trace, given: Choices | None = None, args: Args | None = None
     ) -> tuple[Trace, jax.Array, dict[str, Any]]:
@@ -54,18 +76,25 @@ class GenerativeFunction:
         run = Run(key, read_choices(given), trace.sites)
         if args is None and any(entry.index for entry in run.given.values()):
             run.old_loops = trace.loops
+        forbidden = trace.moving and observations.overwritten(trace, run.given)
         new = run_model(self, run, trace.args if args is None else args, trace)
-        return new, weights.update_weight(trace, new, run.given), weights.discarded(trace, new, run.given)
+        weight = weights.update_weight(trace, new, run.given)
+        if trace.moving and forbidden is not False:
+            weight = total([weight], [weights.impossible_if(forbidden)])
+        elif not trace.moving:
+            new = new.replace(observed=observations.revised(new, run.given))
+        return new, weight, weights.discarded(trace, new, run.given)
 
+    @takes_data
     def regenerate(self, key: Key, trace: Trace, selection: Selection) -> tuple[Trace, jax.Array]:
-        """Redraw the selected choices. The log weight is the sum of l' - l over K and all factors."""
-        run = Run(key, old=trace.sites, selection=read_selection(selection))
-        check_selection(run.selection, trace.addresses)
+        """Redraw the selected latent choices. The log weight is the sum of l' - l over K and all factors."""
+        run = Run(key, old=trace.sites, selection=observations.latent_part(trace, read_selection(selection)))
         if any(entry.index for entry in run.selection.values()):
             run.old_loops = trace.loops
         new = run_model(self, run, trace.args, trace)
         return new, weights.regenerate_weight(trace, new, run.selection)
 
+    @takes_data
     def project(self, trace: Trace, selection: Selection) -> jax.Array:
         """The sum of l over the selected sites."""
         entries = read_selection(selection)
@@ -95,17 +124,27 @@ def gen(function: Callable[..., Any]) -> GenerativeFunction:
     return _Program(function)
 
 
-def run_model(model: GenerativeFunction, run: Run, args: Args, old: Trace | None = None) -> Trace:
-    """The trace of a run. It inherits the powers and the protected observations of an `old` trace."""
+def from_numpyro(model: Callable[..., Any], **keywords: Any) -> GenerativeFunction:
+    """A NumPyro model as a generative function of its positional arguments. `obs=` becomes `observe`."""
+    return _Program(functools.update_wrapper(functools.partial(model, **keywords), model))
+
+
+def run_model(model: Any, run: Run, args: Args, old: Trace | None = None) -> Trace:
+    """The trace of a run. It inherits the powers and the data of an `old` trace."""
     if type(args) not in (tuple, list):
         raise InputError(
             f"the arguments of {model!r} must be a tuple such as (x,), not {type(args).__name__}"
         )
-    powers, observed = ({}, ()) if old is None else (old.powers, old.observed)
-    protect(observed, run.given | run.selection)
     args = wrap_text(tuple(args))
-    trace = Trace(args, run.execute(model, args), run.sites, powers, run.loops, observed=observed)
+    old = Trace((), None, {}) if old is None else observations.released(old, run.given | run.selection)
+    for address, datum in (old.observed | old.starts).items():
+        run.data[address] = Partial(datum.value, True if datum.mask is None else datum.mask)
+    with hearing_numpyro():
+        retval = run.execute(model, args)
+    trace = old.replace(args=args, retval=retval, sites=run.sites, loops=run.loops, batch=np.zeros(0, bool))
     for address, entry in run.given.items():
         if address not in trace and settle(entry.where) is not False:
             raise unknown(address, trace.addresses)
+    if run.stray_indices and not traced(score := trace.score) and np.isnan(score):
+        raise InputError(run.stray_indices[0])
     return trace

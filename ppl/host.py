@@ -11,12 +11,13 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.buffer_callback import buffer_callback
 from numpyro.distributions import Distribution
 
-from ppl.arrays import staging, traced, wrap_text
+from ppl.arrays import wrap_text
+from ppl.captures import Path, fingerprint
 from ppl.errors import InputError
 from ppl.interpreter import currently_live
+from ppl.jax_internals import call_back, staging, traced
 
 Row = tuple[Any, ...]
 T = TypeVar("T")
@@ -34,6 +35,10 @@ class Host:
     `sampler(rng, *parameters)`, which draws one value with a NumPy generator.
     """
 
+    watches_its_own_state = (
+        True  # compiled code calls it anew, so it need not compile again when that changes
+    )
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -44,9 +49,21 @@ class Host:
         cache_size: int = 100_000,
     ) -> None:
         self.function, self.sampler, self.cache_size = function, sampler, cache_size
-        self.shape, self.dtype = tuple(shape), jnp.result_type(dtype)
+        self.shape, self._dtype = tuple(shape), dtype
         self._cache: collections.OrderedDict[Hashable, np.ndarray] = collections.OrderedDict()
         self._lock = threading.RLock()
+        self._reads: dict[Path, Any] = {}  # what the function's answers depend on, apart from its rows
+        self._writes: set[Path] = set()  # what it changes itself, such as a counter
+
+    @property
+    def dtype(self) -> Any:
+        return jnp.result_type(self._dtype)
+
+    def _forget_if_stale(self) -> None:
+        reads = fingerprint(self.function)
+        if _changes(self._reads, reads) - self._writes:
+            self._cache.clear()
+        self._reads = reads
 
     def __call__(self, *args: Any) -> jax.Array:
         return self._evaluate(args, only_weighs=False)
@@ -68,17 +85,20 @@ class Host:
             live, arrays = np.asarray(live), [np.asarray(leaf) for leaf in leaves]
             places = [tuple(place) for place in np.argwhere(live)]
             answers = self._answer([jax.tree.unflatten(structure, [a[at] for a in arrays]) for at in places])
-            results = np.zeros(live.shape + self.shape, self.dtype)
+            results = np.zeros(live.shape + self.shape, result.dtype)
             for place, answer in zip(places, answers, strict=True):
                 results[place] = answer
             return results
 
         result = jax.ShapeDtypeStruct(self.shape, self.dtype)
-        return _call_back(callback, result, (live, *leaves), "broadcast_all")
+        return call_back(callback, result, (live, *leaves), "broadcast_all")
 
     def _eager(self, args: Row, only_weighs: bool) -> np.ndarray:
         row = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.result_type(leaf)), wrap_text(args))
         requests, key = _requests.get(), _identify(row)
+        if requests is not None and self not in requests.checked:
+            requests.checked.add(self)
+            self._forget_if_stale()
         if requests is None or key in self._cache:
             return self._answer([row])[0]
         if (self, key) in requests.answers:
@@ -91,6 +111,8 @@ class Host:
     def _answer(self, rows: Sequence[Row]) -> list[np.ndarray]:
         keys = [_identify(row) for row in rows]
         with self._lock:
+            if _requests.get() is None:
+                self._forget_if_stale()
             known: dict[Hashable, np.ndarray]
             known = {key: self._cache.pop(key) for key in dict.fromkeys(keys) if key in self._cache}
             self._cache.update(known)
@@ -100,6 +122,9 @@ class Host:
                     batches.setdefault(key[0], {})[key] = row
             for batch in batches.values():
                 known.update(zip(batch, self._compute(list(batch.values())), strict=True))
+            if batches:
+                before, self._reads = self._reads, fingerprint(self.function)
+                self._writes |= _changes(before, self._reads)
             self._cache.update(known)
             while len(self._cache) > self.cache_size:
                 self._cache.popitem(last=False)
@@ -109,7 +134,7 @@ class Host:
         def column(*leaves: Any) -> Any:
             return [str(leaf) for leaf in leaves] if isinstance(leaves[0], str) else np.stack(leaves)
 
-        results = np.array(self.function(*jax.tree.map(column, *rows, is_leaf=_is_text)), self.dtype)
+        results = np.array(self.function(*jax.tree.map(column, *rows, is_leaf=_is_text)), self._dtype)
         if results.shape != (len(rows), *self.shape):
             raise InputError(
                 f"the host function was given {len(rows)} rows, so it must return shape "
@@ -118,16 +143,8 @@ class Host:
         return results
 
 
-def _call_back(function: Callable[..., Any], result: Any, args: Row, vmap_method: str) -> jax.Array:
-    args = jax.tree.map(jnp.asarray, args)
-    if jax.default_backend() != "cpu":
-        return jax.pure_callback(function, result, *args, vmap_method=vmap_method)
-
-    # On a CPU, pure_callback copies large arguments on a thread that may be the caller's own, and then hangs.
-    def in_place(_: Any, out: Any, *buffers: Any) -> None:
-        np.asarray(out)[...] = function(*jax.tree.map(np.asarray, buffers))
-
-    return buffer_callback(in_place, result, vmap_method=vmap_method)(*args)
+def _changes(before: dict[Path, Any], after: dict[Path, Any]) -> set[Path]:
+    return {path for path, _ in before.items() ^ after.items()}
 
 
 def _is_text(node: Any) -> bool:
@@ -165,7 +182,7 @@ class _HostDistribution(Distribution):
         if not staging():
             return one(seed, self.parameters)
         result = jax.ShapeDtypeStruct(self.event_shape, self.dtype)
-        return _call_back(one, result, (seed, self.parameters), "sequential")
+        return call_back(one, result, (seed, self.parameters), "sequential")
 
 
 class _Postponed(BaseException):
@@ -175,6 +192,7 @@ class _Postponed(BaseException):
 @dataclasses.dataclass
 class _Requests:
     waiting: list[tuple[Host, Row]] = dataclasses.field(default_factory=list)
+    checked: set[Host] = dataclasses.field(default_factory=set)
     answers: dict[tuple[Host, Hashable], np.ndarray] = dataclasses.field(default_factory=dict)
 
 

@@ -1,4 +1,4 @@
-"""What a model calls, and the one interpreter behind every trace operation.
+"""The one interpreter behind every trace operation.
 
 A run decides each choice's value: *given* by the caller, *kept* from an old trace, or *fresh* from its
 distribution. It records values and densities. Weights are worked out afterwards, in `ppl.weights`.
@@ -8,22 +8,21 @@ import contextlib
 import contextvars
 import dataclasses
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl import density
-from ppl.arrays import Flag, both, choose, either, keep, negate, settle, traced, wrap_text
-from ppl.choices import ChoiceError, Partial, covered, join, selected
+from ppl import density, indexing
+from ppl.arrays import Flag, both, cast, choose, either, is_array, keep, last_axes, negate, settle, wrap_text
+from ppl.choices import ChoiceError, Entries, covered, join, selected
+from ppl.data import Gappy, as_array
 from ppl.density import Distribution
 from ppl.errors import InputError
+from ppl.jax_internals import traced
 from ppl.keys import Key, derive
 from ppl.trace import Site
-
-if TYPE_CHECKING:
-    from ppl.generative import GenerativeFunction
 
 
 class ControlFlowError(InputError):
@@ -35,24 +34,31 @@ class Run:
     """The inputs and the record of one run. Inside a loop, those of one element."""
 
     key: Key | None
-    given: dict[str, Partial] = dataclasses.field(default_factory=dict)
+    given: Entries = dataclasses.field(default_factory=dict)
     old: dict[str, Site] = dataclasses.field(default_factory=dict)
-    selection: dict[str, Partial] = dataclasses.field(default_factory=dict)
+    selection: Entries = dataclasses.field(default_factory=dict)
+    data: Entries = dataclasses.field(default_factory=dict)  # what a choice is, in place of a fresh draw
     # Loop records that still hold. Emptied at the first choice that may change, as all after it may too.
     old_loops: dict[str, Any] = dataclasses.field(default_factory=dict)
     # Sees each choice's address and distribution, and where it is fresh. It may return the fresh value.
     visitor: Callable[[str, Distribution, Flag], Any] | None = None
+    simulates_data: bool = False  # whether `observe` records a draw, and not its value's density
+    # Says which distributions' draws carry no derivative. Their addresses are collected.
+    detach: Callable[[Distribution], bool] | None = None
+    detached: set[str] = dataclasses.field(default_factory=set)
+    stray_indices: list[str] = dataclasses.field(default_factory=list)
     prefix: str = ""
     live: Flag = True
     sites: dict[str, Site] = dataclasses.field(default_factory=dict)
     loops: dict[str, Any] = dataclasses.field(default_factory=dict)
     calls: dict[str, tuple[Any, ...]] = dataclasses.field(default_factory=dict)  # (model, args, live)
 
-    def execute(self, model: "GenerativeFunction", args: tuple[Any, ...]) -> Any:
-        token = _current.set(self)
+    def execute(self, model: Any, args: tuple[Any, ...]) -> Any:
+        """Run a generative function, or a plain one, with its statements going to this run."""
+        indexing.guard_indexing()
+        tokens = _current.set(self), indexing.on_stray.set(self._note_stray)
         try:
-            with density.unvalidated():
-                return model.body(*args)
+            return getattr(model, "body", model)(*args)
         except (jax.errors.ConcretizationTypeError, jax.errors.TracerIntegerConversionError) as error:
             raise ControlFlowError(
                 f"{model!r} uses a traced value in Python (in `if`, `while`, `range` or a shape), which "
@@ -61,11 +67,24 @@ class Run:
             ) from error
         except jax.errors.TracerArrayConversionError as error:
             raise ControlFlowError(
-                f"{model!r} hands a traced value to NumPy, or indexes a NumPy array with it. Use jax.numpy "
-                'and its arrays; or wrap the code in Host; or pass mode="eager" to the algorithm.'
+                f"{model!r} hands a traced value to NumPy or pandas, or indexes a NumPy array with it. Use "
+                "jax.numpy and its arrays, as in jnp.asarray(column.to_numpy()); or wrap the code in Host; or "
+                'pass mode="eager" to the algorithm.'
+            ) from error
+        except (TypeError, AttributeError, ValueError) as error:
+            if isinstance(error, InputError) or not any(w in str(error) for w in ("Gappy", "masked arrays")):
+                raise
+            raise InputError(
+                f"{model!r} computes with data that has missing values. Such data can be observed; to use it "
+                "otherwise, fill it in with .filled(value), or draw the missing values where .mask is true."
             ) from error
         finally:
-            _current.reset(token)
+            _current.reset(tokens[0])
+            indexing.on_stray.reset(tokens[1])
+
+    def _note_stray(self, message: str) -> None:
+        if settle(self.live) is True:
+            self.stray_indices.append(message)
 
     def claim(self, name: str) -> str:
         address = join(self.prefix, name)
@@ -75,8 +94,12 @@ class Run:
             )
         return address
 
-    def record(self, address: str, value: Any, logp: Any) -> None:
-        self.sites[address] = Site(value, keep(self.live, logp), None if self.live is True else self.live)
+    def record(self, address: str, value: Any, logp: Any, kind: Any = None) -> None:
+        if address in self.old and self.old[address].kind is None:
+            kind = None  # a trace keeps its structure
+        self.sites[address] = Site(
+            value, keep(self.live, logp), None if self.live is True else self.live, kind
+        )
 
     def adopt(self, sites: dict[str, Site]) -> None:
         if repeated := sites.keys() & self.sites.keys():
@@ -91,6 +114,86 @@ class Run:
             yield
         finally:
             self.prefix, self.live = outer
+
+    def sample(self, name: str, distribution: Distribution, scale: Any = None) -> Any:
+        address, shape, kind = self.claim(name), distribution.batch_shape, density.kind_of(distribution)
+        entry, old, datum = self.given.get(address), self.old.get(address), self.data.get(address)
+        given = settle(covered(address, entry, shape))
+        redrawn = settle(selected(address, self.selection, shape))
+        if given is not False or redrawn is not False:
+            self.old_loops = {}
+        kept = False
+        if old is not None and old.value is not None and old.kind in (None, kind):
+            kept = settle(both(old.live, negate(either(given, redrawn))))
+        unknown = settle(both(self.live, negate(either(given, kept))))
+        revived = False if unknown is False else settle(both(unknown, covered(address, datum, shape)))
+
+        value = None
+        for flag, source, offer in (
+            (kept, "kept", old),
+            (revived, "observed", datum),
+            (given, "given", entry),
+        ):
+            if offer is not None and flag is not False:
+                depth = len(entry.index) if entry is not None and offer is entry else 0
+                offered = _checked(address, distribution, offer.value, source, depth)
+                value = offered if value is None else choose(flag, offered, value)
+        value, missing = self._fill(address, distribution, value, settle(both(unknown, negate(revived))))
+        value = self._if_live(distribution, value)
+        logp = keep(negate(missing), _score(address, distribution, value), np.nan)
+        self.record(address, value, logp, kind)
+        if scale is not None:
+            self.factor(f"{name}/scale", logp, scale - 1)
+        return value
+
+    def _fill(self, address: str, distribution: Distribution, value: Any, fresh: Flag) -> tuple[Any, Flag]:
+        """Draw the fresh elements. Also returns where one was needed but could not be had."""
+        drawn = self.visitor(address, distribution, fresh) if self.visitor else None
+        if fresh is False and value is not None:
+            return value, False
+        if drawn is None and self.key is not None:
+            with contextlib.suppress(NotImplementedError):
+                drawn = density.draw(distribution, derive(self.key, address))
+            if self.detach is not None and self.detach(distribution):
+                self.detached.add(address)
+                drawn = jax.lax.stop_gradient(drawn) if traced(*jax.tree.leaves(drawn)) else drawn
+        if drawn is not None:
+            drawn = _checked(address, distribution, drawn, "drawn")
+            return drawn if value is None else choose(fresh, drawn, value), False
+        if fresh is not False and not traced(fresh):
+            reason = "" if self.key is None else ", and its distribution cannot be sampled"
+            raise ChoiceError(f"no value is given for {address!r}{reason}")
+        return density.coerce(distribution, np.zeros(distribution.shape())) if value is None else value, fresh
+
+    def _if_live(self, distribution: Distribution, value: Any) -> Any:
+        if settle(self.live) is True:
+            return value
+        return choose(self.live, value, density.placeholder(distribution, value))
+
+    def factor(self, name: str, log_weight: Any, scale: Any = None) -> None:
+        log_weight = cast(as_array(log_weight), jnp.result_type(float))
+        self.record(self.claim(name), None, log_weight if scale is None else scale * log_weight)
+
+    def observe(self, name: str, distribution: Distribution, value: Any, scale: Any = None) -> None:
+        if self.simulates_data:
+            return self.sample(name, distribution)
+        address, gaps = self.claim(name), None
+        if type(distribution).__module__.startswith("numpyro.") or not isinstance(value, list | tuple):
+            value = as_array(value)
+        if isinstance(value, Gappy):
+            value, gaps = value.value, value.mask
+        value = self._if_live(distribution, _checked(address, distribution, wrap_text(value), "observed"))
+        if gaps is None:
+            logp = _score(address, distribution, value)
+        else:
+            event = last_axes(gaps, len(distribution.batch_shape))
+            if not traced(gaps) and (gaps.any(event) != gaps.all(event)).any():
+                raise ChoiceError(
+                    f"{address!r} is scored a vector at a time, so only whole vectors can be missing"
+                )
+            logp = _score(address, distribution.mask(~gaps.all(event)), value)
+            logp = keep(gaps.any(event) == gaps.all(event), logp, np.nan)
+        self.record(address, None, logp if scale is None else scale * logp, density.kind_of(distribution))
 
 
 _current: contextvars.ContextVar[Run | None] = contextvars.ContextVar("run", default=None)
@@ -108,56 +211,8 @@ def currently_live() -> Flag:
     return True if (run := _current.get()) is None else run.live
 
 
-def sample(address: str, distribution: Distribution) -> Any:
-    """Make a random choice and return its value."""
-    run = current_run()
-    address = run.claim(address)
-    if not isinstance(distribution, Distribution):
-        raise ChoiceError(
-            f"{address!r} needs a NumPyro distribution, not {distribution!r}; for a model use call"
-        )
-    entry, old = run.given.get(address), run.old.get(address)
-    given = settle(covered(address, entry, distribution.batch_shape))
-    redrawn = settle(selected(address, run.selection, distribution.batch_shape))
-    if given is not False or redrawn is not False:
-        run.old_loops = {}
-    kept = (
-        False if old is None or old.value is None else settle(both(old.live, negate(either(given, redrawn))))
-    )
-    fresh = settle(both(run.live, negate(either(given, kept))))
-
-    value = None
-    if old is not None and kept is not False:
-        value = _checked(address, distribution, old.value, "kept")
-    if entry is not None and given is not False:
-        offered = _checked(address, distribution, entry.value, "given", len(entry.index))
-        value = offered if value is None else choose(given, offered, value)
-    value, missing = _fill(run, address, distribution, value, fresh)
-    if settle(run.live) is not True:
-        value = choose(run.live, value, density.placeholder(distribution, value))
-    run.record(address, value, keep(negate(missing), _score(address, distribution, value), np.nan))
-    return value
-
-
-def _fill(run: Run, address: str, distribution: Distribution, value: Any, fresh: Flag) -> tuple[Any, Flag]:
-    """Draw the fresh elements. Also returns where one was needed but could not be had."""
-    drawn = run.visitor(address, distribution, fresh) if run.visitor else None
-    if fresh is False and value is not None:
-        return value, False
-    if drawn is None and run.key is not None:
-        with contextlib.suppress(NotImplementedError):
-            drawn = density.draw(distribution, derive(run.key, address))
-    if drawn is not None:
-        drawn = _checked(address, distribution, drawn, "drawn")
-        return drawn if value is None else choose(fresh, drawn, value), False
-    if fresh is not False and not traced(fresh):
-        reason = "" if run.key is None else ", and its distribution cannot be sampled"
-        raise ChoiceError(f"no value is given for {address!r}{reason}")
-    return density.coerce(distribution, np.zeros(distribution.shape())) if value is None else value, fresh
-
-
 def _checked(address: str, distribution: Distribution, value: Any, source: str, depth: int = 0) -> Any:
-    if not density.is_array(value):
+    if not is_array(value):
         if value is None or type(distribution).__module__.startswith("numpyro."):
             raise ChoiceError(f"{address!r} needs a number or an array, but the {source} value is {value!r}")
         return value
@@ -183,35 +238,3 @@ def _score(address: str, distribution: Distribution, value: Any) -> jax.Array:
             f"of shape {logp.shape}; build it inside the model, not under an outer vmap"
         )
     return logp
-
-
-def call(address: str, model: "GenerativeFunction", *args: Any) -> Any:
-    """Run another generative function, with its choices below `address`, and return its return value."""
-    run = current_run()
-    address = run.claim(address)
-    if not hasattr(model, "body"):
-        raise ChoiceError(f"{address!r} needs a generative function, not {model!r}; decorate it with @gen")
-    run.calls[address] = model, args, run.live
-    with run.inside(address):
-        return model.body(*args)
-
-
-def factor(address: str, log_weight: Any) -> None:
-    """Add to the score. Every operation treats a factor as it treats an observed choice."""
-    run = current_run()
-    run.record(run.claim(address), None, density.cast(log_weight, jnp.result_type(float)))
-
-
-def condition(address: str, holds: Any) -> None:
-    """Make the trace impossible unless `holds` is true everywhere."""
-    factor(address, jnp.where(holds, 0.0, -jnp.inf))
-
-
-def observe(address: str, distribution: Distribution, value: Any) -> None:
-    """A factor of the density at `value`, for data that the model receives as an argument."""
-    run = current_run()
-    address = run.claim(address)
-    value = _checked(address, distribution, wrap_text(value), "observed")
-    if settle(run.live) is not True:
-        value = choose(run.live, value, density.placeholder(distribution, value))
-    run.record(address, None, _score(address, distribution, value))

@@ -10,12 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import Text, both, is_key, numpy_for, resize, spread, stack, staging, traced
+from ppl.arrays import Text, both, is_array, is_key, numpy_for, resize, spread, stack
 from ppl.choices import ChoiceError, Partial, check_index, within
-from ppl.density import is_array
 from ppl.interpreter import Run
+from ppl.jax_internals import staging, traced
 from ppl.keys import derive
-from ppl.trace import Site
+from ppl.observations import fitted_datum
+from ppl.trace import Datum, Site, same_kind
 
 # Runs the body for one element: (that element's run, carry, index) -> (carry, output).
 Step = Callable[[Run, Any, Any], tuple[Any, Any]]
@@ -45,6 +46,14 @@ class Loop:
             if within(a, prefix) or within(prefix, a)
         }
         self.old = {a: self._resized(s) for a, s in run.old.items() if within(a, prefix) and s.logp.ndim}
+        self.data = {a: e for a, e in run.data.items() if within(a, prefix) and self._may_revive(a)}
+        self.data = {a: fitted_datum(Datum(e.value, e.where), (length,)) for a, e in self.data.items()}
+
+    def _may_revive(self, address: str) -> bool:
+        """Whether a datum may have to be restored. In Python, a site can also change its kind."""
+        old = self.old.get(address)
+        looped = all(np.ndim(leaf) for leaf in jax.tree.leaves(self.run.data[address].value))
+        return looped and (old is None or old.mask is not None or not staging())
 
     def _resized(self, site: Site) -> Site:
         """An old site at the loop's new length. Elements that it did not have are dead."""
@@ -81,6 +90,7 @@ class Loop:
             given=peel(self.given, index),
             selection=peel(self.selection, index),
             old=take(self.old, index),
+            data=element_of(self.data, index),
             old_loops=old_loops,
             sites={},
             loops={},
@@ -150,7 +160,13 @@ class Loop:
         """A site whose value is surely unchanged gets the very same array, which is then never copied."""
         old = self.old.get(address)
         edited = address in self.given or any(within(address, prefix) for prefix in self.selection)
-        if edited or old is None or old.mask is not None or site.mask is not None:
+        if (
+            edited
+            or old is None
+            or old.mask is not None
+            or site.mask is not None
+            or same_kind(site, old) is not True
+        ):
             return site
         return site._replace(value=old.value) if _shapes(old.value) == _shapes(site.value) else site
 
@@ -247,7 +263,7 @@ def stack_sites(elements: list[dict[str, Site]]) -> dict[str, Site]:
         present = [sites[address] for sites in elements if address in sites]
         if len(present) < len(elements) or any(site.mask is not None for site in present):
             shape = max((np.shape(site.live) for site in present), key=len)
-            dead = jax.tree.map(jnp.zeros_like, present[0])._replace(mask=np.zeros(shape, bool))
+            dead = jax.tree.map(np.zeros_like, present[0])._replace(mask=np.zeros(shape, bool))
             present = [sites.get(address, dead) for sites in elements]
             present = [site._replace(mask=spread(site.live, shape)) for site in present]
         try:

@@ -1,16 +1,12 @@
-"""Traces and summaries as tables, for a terminal and for a notebook."""
+"""Tables, for a terminal and for a notebook."""
 
 import html
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import jax
 import numpy as np
 
-from ppl.arrays import spread, traced
-
-if TYPE_CHECKING:
-    from ppl.trace import Trace
+from ppl.arrays import spread
 
 Rows = Sequence[Sequence[str]]
 
@@ -30,30 +26,7 @@ def html_table(caption: str, rows: Rows) -> str:
     return f"<table><caption>{html.escape(caption)}</caption>{body}</table>"
 
 
-def trace_text(trace: "Trace") -> str:
-    caption, rows = _describe(trace)
-    return f"{caption}\n{text_table(rows)}"
-
-
-def trace_html(trace: "Trace") -> str:
-    return html_table(*_describe(trace))
-
-
-def _describe(trace: "Trace") -> tuple[str, Rows]:
-    leaves = jax.tree.leaves((trace.sites, trace.powers, trace.batch))
-    if traced(*leaves) or not all(hasattr(leaf, "shape") for leaf in jax.tree.leaves(trace.sites)):
-        return "Trace without concrete values", [["address"], *([a] for a in sorted(trace.sites))]
-    rows = [["address", "value", "log density"]]
-    for address, site in sorted(trace.sites.items()):
-        logp = np.asarray(trace.logp(address))
-        logp = logp.sum(tuple(range(trace.batch.ndim - 1, logp.ndim)))
-        rows.append(
-            [address, "(factor)" if site.value is None else _show(site.value, site.live), _show(logp)]
-        )
-    return f"Trace with score {_show(trace.score)}", rows
-
-
-def _show(value: Any, live: Any = True) -> str:
+def one_line(value: Any, live: Any = True) -> str:
     """A value on one line, with dashes for dead elements and an ellipsis inside a long axis."""
     if not hasattr(value, "shape"):
         return " ".join(repr(value).split())
@@ -61,4 +34,4 @@ def _show(value: Any, live: Any = True) -> str:
     if value.ndim == 0:
         return "-" if not live else f"{value:.4g}" if value.dtype.kind == "f" else str(value)
     shown = range(len(value)) if len(value) <= 8 else [0, 1, 2, None, -2, -1]
-    return "[" + " ".join("..." if i is None else _show(value[i], live[i]) for i in shown) + "]"
+    return "[" + " ".join("..." if i is None else one_line(value[i], live[i]) for i in shown) + "]"

@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import Flag, keep, lead, numpy_for
+from ppl.arrays import Flag, Shape, keep, last_axes, lead, numpy_for, resize, settle
 from ppl.choices import choice_map, unknown
-from ppl.printing import trace_html, trace_text
+from ppl.jax_internals import traced
+from ppl.printing import Rows, html_table, one_line, text_table
 
 
 class Site(NamedTuple):
@@ -19,10 +20,38 @@ class Site(NamedTuple):
     value: Any  # None for a factor
     logp: Any  # one log density for each independent element; 0 where the site is dead
     mask: Any = None  # where the site is live; None if nothing can switch it off
+    kind: Any = None  # the distribution's family; None for a bare factor, or if it is not known
 
     @property
     def live(self) -> Flag:
         return True if self.mask is None else self.mask
+
+
+def same_kind(first: Site, second: Site) -> Flag:
+    """Where two sites have one family. Python control flow can give the elements of a loop different ones."""
+    if first.kind is None or second.kind is None:
+        return True
+    kinds = np.asarray(first.kind), np.asarray(second.kind)
+    shape = first.logp.shape[: max(kind.ndim for kind in kinds)]
+    first_kind, second_kind = (resize(kind, shape[: kind.ndim], "") for kind in kinds)
+    return settle(lead(first_kind, len(shape)) == lead(second_kind, len(shape)))
+
+
+class Datum(NamedTuple):
+    """A value that the caller gave, which outlasts the death of its choice."""
+
+    value: Any
+    mask: Any = None  # the elements that were given; None for all
+
+    def flag(self, shape: Shape) -> Flag:
+        """The same for a site whose loops may since have changed in length."""
+        if self.mask is None or not np.ndim(self.mask):
+            return True if self.mask is None else settle(self.mask)
+        return (
+            settle(resize(self.mask, shape[: self.mask.ndim], False))
+            if self.mask.ndim <= len(shape)
+            else False
+        )
 
 
 @jax.tree_util.register_dataclass
@@ -39,8 +68,14 @@ class Trace:
     loops: dict[str, Any] = dataclasses.field(default_factory=dict)
     # An empty array whose leading axes show how `vmap` has batched this trace.
     batch: Any = dataclasses.field(default_factory=lambda: np.zeros(0, bool))
-    # Choices that operations refuse to change. Algorithms set this while a kernel runs.
-    observed: tuple[str, ...] = dataclasses.field(default=(), metadata={"static": True})
+    # The data, which no move changes.
+    observed: dict[str, Datum] = dataclasses.field(default_factory=dict)
+    # Whole values given to `generate`. Each counts as data until a move names its address, and clears its mask.
+    starts: dict[str, Datum] = dataclasses.field(default_factory=dict)
+    # What has gone wrong in moves on this trace, if an algorithm is counting.
+    failures: Any = None
+    # Whether this trace is in the hands of a move, so that not even `update` may change its data.
+    moving: bool = dataclasses.field(default=False, metadata={"static": True})
 
     def __getitem__(self, address: str) -> Any:
         if address not in self:
@@ -72,6 +107,12 @@ class Trace:
             raise unknown(address, self.addresses)
         return self.sites[address].live
 
+    def is_data(self, address: str, shape: Shape | None = None) -> Flag:
+        """Where a choice is observed, or holds a value given to `generate` that no move has named."""
+        if (datum := self.observed.get(address) or self.starts.get(address)) is None:
+            return False
+        return datum.flag(self.sites[address].logp.shape if shape is None else shape)
+
     def logp(self, address: str) -> Any:
         """What each element of a site adds to the score."""
         logp = self.sites[address].logp
@@ -83,11 +124,23 @@ class Trace:
     def replace(self, **changes: Any) -> "Trace":
         return dataclasses.replace(self, **changes)
 
+    def _table(self) -> tuple[str, Rows]:
+        leaves = jax.tree.leaves((self.sites, self.powers, self.batch))
+        if traced(*leaves) or not all(hasattr(leaf, "shape") for leaf in jax.tree.leaves(self.sites)):
+            return "Trace without concrete values", [["address"], *([a] for a in sorted(self.sites))]
+        rows = [["address", "value", "log density"]]
+        for address, site in sorted(self.sites.items()):
+            logp = np.asarray(self.logp(address))
+            value = "(factor)" if site.value is None else one_line(site.value, site.live)
+            rows.append([address, value, one_line(logp.sum(last_axes(logp, self.batch.ndim - 1)))])
+        return f"Trace with score {one_line(self.score)}", rows
+
     def __repr__(self) -> str:
-        return trace_text(self)
+        caption, rows = self._table()
+        return f"{caption}\n{text_table(rows)}"
 
     def _repr_html_(self) -> str:
-        return trace_html(self)
+        return html_table(*self._table())
 
 
 def total(terms: Iterable[Any], densities: Iterable[Any], batch_ndim: int = 0) -> jax.Array:
@@ -98,8 +151,7 @@ def total(terms: Iterable[Any], densities: Iterable[Any], batch_ndim: int = 0) -
     result, impossible = np.float32(0), np.False_
     with np.errstate(invalid="ignore"):
         for term in terms:
-            result = result + numpy_for(term).asarray(term).sum(tuple(range(batch_ndim, np.ndim(term))))
+            result = result + numpy_for(term).asarray(term).sum(last_axes(term, batch_ndim))
     for logp in densities:
-        zero = numpy_for(logp).asarray(logp) == -np.inf
-        impossible = impossible | zero.any(tuple(range(batch_ndim, np.ndim(logp))))
+        impossible = impossible | (numpy_for(logp).asarray(logp) == -np.inf).any(last_axes(logp, batch_ndim))
     return jnp.asarray(numpy_for(result, impossible).where(impossible, -np.inf, result))

@@ -9,14 +9,13 @@ import jax
 import numpy as np
 
 from ppl.arrays import Flag, Shape, anywhere, both, either, keep, negate, numpy_for, resize, spread
-from ppl.choices import Partial, choice_map, covered, selected
-from ppl.trace import Trace, total
-
-Entries = dict[str, Partial]
+from ppl.choices import Entries, choice_map, covered, selected
+from ppl.observations import lost
+from ppl.trace import Trace, same_kind, total
 
 
 def generate_weight(new: Trace, given: Entries) -> jax.Array:
-    terms = [keep(_fixed(new, address, given), new.logp(address)) for address in sorted(new.sites)]
+    terms = [_counted(_fixed(new, address, given), new.logp(address)) for address in sorted(new.sites)]
     return total(terms, terms + _dead_but_given(new, given))
 
 
@@ -28,25 +27,31 @@ def assess_weight(new: Trace, given: Entries) -> jax.Array:
 
 
 def update_weight(old: Trace, new: Trace, given: Entries) -> jax.Array:
-    after = {
-        address: keep(either(_fixed(new, address, given), live_in(old, address, new)), new.logp(address))
-        for address in new.sites
-    }
+    after = {a: _counted(negate(fresh(old, new, a, given)), new.logp(a)) for a in new.sites}
     before = {address: old.logp(address) for address in old.sites}
     return total(_differences(after, before), [*after.values(), *_dead_but_given(new, given)])
 
 
 def regenerate_weight(old: Trace, new: Trace, selection: Entries) -> jax.Array:
-    def unproposed(trace: Trace, other: Trace) -> dict[str, Any]:
-        terms = {}
-        for address, site in trace.sites.items():
-            redrawn = selected(address, selection, site.logp.shape)
-            kept = both(live_in(other, address, trace), negate(redrawn))
-            terms[address] = keep(site.value is None or kept, trace.logp(address))
-        return terms
+    def kept(trace: Trace, other: Trace, address: str) -> Flag:
+        redrawn = selected(address, selection, trace.sites[address].logp.shape)
+        return address not in trace or negate(either(redrawn, fresh(other, trace, address, {})))
 
-    after = unproposed(new, old)
-    return total(_differences(after, unproposed(old, new)), after.values())
+    after = {address: _counted(kept(new, old, address), new.logp(address)) for address in new.sites}
+    before = {address: keep(kept(old, new, address), old.logp(address)) for address in old.sites}
+    return total(_differences(after, before), [*after.values(), impossible_if(lost(old, new))])
+
+
+def fresh(old: Trace, new: Trace, address: str, given: Entries) -> Flag:
+    """Which elements of a site of `new` were neither given, nor kept, nor data."""
+    return negate(
+        either(_fixed(new, address, given), either(live_in(old, address, new), _data(old, address, new)))
+    )
+
+
+def _counted(flag: Flag, logp: Any) -> Any:
+    """A draw adds nothing to a weight, unless its distribution was invalid or had no values."""
+    return logp if flag is True else keep(either(flag, negate(logp > -np.inf)), logp)
 
 
 def project_weight(trace: Trace, selection: Entries) -> jax.Array:
@@ -62,8 +67,8 @@ def discarded(old: Trace, new: Trace, given: Entries) -> dict[str, Any]:
         if address not in new:
             return True
         shape = new.sites[address].logp.shape
-        lost = either(covered(address, given.get(address), shape), negate(new.sites[address].live))
-        return _reshape(lost, shape, old.sites[address].logp.shape, True)
+        replaced = _reshape(covered(address, given.get(address), shape), shape, old.sites[address].logp.shape)
+        return either(replaced, negate(live_in(new, address, old)))
 
     return choice_map((a, old[a], both(old.sites[a].live, gone(a))) for a in old.addresses)
 
@@ -85,18 +90,23 @@ def _fixed(trace: Trace, address: str, given: Entries) -> Flag:
 
 
 def live_in(other: Trace, address: str, trace: Trace) -> Flag:
-    """Which elements of a site of `trace` are live choices in `other`."""
+    """Which elements of a site of `trace` are the same live choices in `other`."""
     if address not in other:
         return False
-    site = other.sites[address]
-    return _reshape(site.live, site.logp.shape, trace.sites[address].logp.shape, False)
+    site, own = other.sites[address], trace.sites[address]
+    same = either(same_kind(own, site), _data(other, address, trace))
+    return both(_reshape(site.live, site.logp.shape, own.logp.shape), same)
 
 
-def _reshape(flag: Flag, shape: Shape, new_shape: Shape, fill: bool) -> Flag:
+def _data(other: Trace, address: str, trace: Trace) -> Flag:
+    return both(other.is_data(address, trace.sites[address].logp.shape), trace.is_data(address))
+
+
+def _reshape(flag: Flag, shape: Shape, new_shape: Shape) -> Flag:
     """Carry a flag across a change in the length of a loop."""
     if shape == new_shape:
         return flag
-    return resize(spread(flag, shape), new_shape, fill) if len(shape) == len(new_shape) else fill
+    return len(shape) == len(new_shape) and resize(spread(flag, shape), new_shape, False)
 
 
 def _dead_but_given(new: Trace, given: Entries) -> list[Any]:

@@ -3,20 +3,17 @@
 import dataclasses
 import json
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import Categorical, Distribution
 
-from ppl.arrays import staging, traced
 from ppl.errors import InputError
 from ppl.host import Host
+from ppl.jax_internals import staging, traced
 from ppl.lm.tokens import Chat, Prompt
-
-if TYPE_CHECKING:
-    from ppl.lm.language_model import LanguageModel
 
 
 @jax.tree_util.register_static
@@ -56,7 +53,7 @@ def _is_texts(node: Any) -> bool:
 
 
 class Sites:
-    def __init__(self, model: "LanguageModel") -> None:
+    def __init__(self, model: Any) -> None:
         self.model = model
         self.texts = Host(self._score_texts)
         self.tokens = Host(self._next_tokens, (model._network.vocabulary_size,), cache_size=128)

@@ -261,7 +261,8 @@ def test_an_involutive_move_runs_the_model_once_and_never_copies_its_arguments()
     ("move", "message"),
     [
         (kernel(mh, scale, "y"), "'y' is observed"),
-        (repeat(kernel(random_walk_mh, scale, ["x", "y"]), 2), "'y' is observed"),
+        (repeat(kernel(random_walk_mh, scale, ["y"]), 2), "'y' is observed"),
+        (kernel(proposal_mh, scale, gen(lambda _: sample("y", dist.Normal()))), "'y' is observed"),
         (kernel(gibbs, scale, "x"), "'x' cannot be enumerated"),
         (kernel(proposal_mh, scale, gen(lambda _: factor("f", 0.0))), "has a factor at .f."),
         (kernel(single_site_mh, scale, "x", 3), "not a Scan or Vmap"),

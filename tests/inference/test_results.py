@@ -99,10 +99,10 @@ def test_a_bad_file_is_refused(tmp_path):
         np.savez(buffer := io.BytesIO(), **arrays)
         return buffer.getvalue()
 
-    future = np.frombuffer(b'{"format": "hearsay-state", "version": 2}', np.uint8)
+    future = np.frombuffer(b'{"format": "hearsay-state", "version": 3}', np.uint8)
     for data in (b"", b"text", whole[:200], archive(outline=np.array([print])), archive(outline=future)):
         path.write_bytes(data)
-        with pytest.raises(InputError, match=r"state: (this is not|saved in format version 2)"):
+        with pytest.raises(InputError, match=r"state: (this is not|saved in format version 3)"):
             load(path)
     with pytest.raises(InputError, match="No such file"):
         load(tmp_path / "absent")

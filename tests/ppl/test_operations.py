@@ -167,7 +167,7 @@ def test_masked_choices_are_discarded_and_can_be_restored(run):
 
 def test_flipping_a_mask(run):
     def flips():
-        on, _ = gated.generate(KEY, (), {"b": 1, "gate/x": 0.0})
+        on, _, _ = gated.update(KEY, gated.simulate(KEY), {"b": 1, "gate/x": 0.0})
         off, closing, _ = gated.update(KEY, on, {"b": 0})
         free, opening, _ = gated.update(KEY, off, {"b": 1})
         given, dead = (gated.update(KEY, off, {"b": b, "gate/x": 0.0})[1] for b in (1, 0))

@@ -1,12 +1,11 @@
 """Kernels that work inside one loop of a model, and answer for the rest of the model once, at the end."""
 
-import dataclasses
 from typing import Any
 
 import jax
 import numpy as np
 
-from ppl.choices import ChoiceError, protect, unknown, within
+from ppl.choices import ChoiceError, unknown, within
 from ppl.combinators import Scan, Vmap
 from ppl.generative import GenerativeFunction, run_model
 from ppl.inference.metropolis import accept
@@ -17,7 +16,7 @@ from ppl.trace import Site, Trace
 from ppl.weights import regenerate_weight
 
 
-class Focus:
+class InsideLoop:
     """The `Scan` or `Vmap` that a model calls at an address. The empty address is the model itself."""
 
     def __init__(self, model: GenerativeFunction, trace: Trace, address: str) -> None:
@@ -35,16 +34,22 @@ class Focus:
         self.sites = {a: site for a, site in trace.sites.items() if within(a, address)}
 
     def element(self, sites: dict[str, Site], index: Any) -> Trace:
-        """One element's sites, as a trace without arguments or return value."""
-        powers = {a: take(p, index) if np.ndim(p) else p for a, p in self.trace.powers.items() if a in sites}
-        return Trace((), None, sites, powers)
+        """One element's sites and data, as a trace without arguments or return value."""
+
+        def own(entries: dict[str, Any]) -> dict[str, Any]:
+            mine = {address: entry for address, entry in entries.items() if address in sites}
+            return jax.tree.map(lambda leaf: take(leaf, index) if np.ndim(leaf) else leaf, mine)
+
+        trace = self.trace
+        return Trace(
+            (), None, sites, own(trace.powers), observed=own(trace.observed), starts=own(trace.starts)
+        )
 
     def rerun(self, key: Key, old: Trace, carry: Any, index: Any, **edits: Any) -> Trace:
         """An element after a change of carry or of choices. Its return value is the next carry."""
-        run = dataclasses.replace(Run(key, old=old.sites, prefix=self.address, live=self.live), **edits)
-        protect(self.trace.observed, run.given | run.selection)
-        carry, _ = self.step(run, carry, index)
-        return old.replace(retval=carry, sites=run.sites)
+        run = Run(key, old=old.sites, prefix=self.address, live=self.live, **edits)
+        new = run_model(lambda: self.step(run, carry, index)[0], run, (), old)
+        return new.replace(loops={})
 
     def finish(self, key: Key, sites: dict[str, Site]) -> tuple[Trace, jax.Array]:
         """Put the loop's new sites into the trace, if the rest of the model accepts them.
@@ -56,6 +61,7 @@ class Focus:
         new = run_model(self.model, run, old.args, old)
 
         def rest(trace: Trace) -> Trace:
-            return trace.replace(sites={a: s for a, s in trace.sites.items() if not within(a, self.address)})
+            sites = {a: site for a, site in trace.sites.items() if not within(a, self.address)}
+            return trace.replace(sites=sites)
 
         return accept(derive(key, "accept"), old, new, regenerate_weight(rest(old), rest(new), {}))
