@@ -94,6 +94,10 @@ class Chains:
 
     def to_arviz(self, predictive: dict[str, Any] | None = None) -> Any:
         """The draws, log likelihoods and failures; and the result of `posterior_predictive`, if it is given."""
+        if self.log_likelihood == {} and log_likelihoods(self.final.trace(0)):
+            warn(
+                f"there were over {MAX_LOG_LIKELIHOODS:,} log likelihoods, so none was kept; use fewer draws"
+            )
         shape = np.shape(next(iter(self.draws.values()), np.zeros((0, 0))))[:2]
         stats = {
             k: np.broadcast_to(t.number, shape) for k, t in zip(Failures._fields, self.failures, strict=True)

@@ -18,10 +18,10 @@ def mixing(values: np.ndarray) -> tuple[float, float]:
     if not 0 < np.ptp(values) < np.inf:
         return np.nan, np.nan
     with np.errstate(invalid="ignore", divide="ignore"):
-        ess, r_hat = diagnostics.effective_sample_size(values), diagnostics.split_gelman_rubin(values)
+        ess = diagnostics.effective_sample_size(values)
     # Draws that alternate can make the estimate huge or negative, so it is capped as in Stan.
     most = values.size * np.log10(values.size)
-    return float(ess if 0 < ess < most else most), float(r_hat)
+    return float(ess if 0 < ess < most else most), _split_r_hat(values)
 
 
 def problems(draws: dict[str, Any], must_move: dict[str, Any]) -> list[str]:
@@ -35,24 +35,22 @@ def problems(draws: dict[str, Any], must_move: dict[str, Any]) -> list[str]:
         columns = np.ascontiguousarray(values.reshape(*values.shape[:2], -1).transpose(2, 0, 1))
         still = (columns == columns[..., :1]).all(-1)
         moved = moved | ~(still | np.isnan(columns).all(-1)).all(0)
+        varies = ~still.all(1) | (columns[..., 0] != columns[:, :1, 0]).any(1)
         if (still.any(1) & np.ravel(must_move.get(name, False))).any():
             stuck.append(name)
-        elif worst := _worst(columns[~still.all(1) | (np.ptp(columns[..., 0].astype(float), 1) > 0)]):
+        elif varies.any() and (worst := _worst(columns[varies])):
             lines.append(f"{name!r} has {worst}")
-    if not np.all(moved) or stuck:
-        stuck = stuck if np.all(moved) else list(draws)
-        return [
-            f"a chain never moved at {', '.join(map(repr, stuck[:8]))}" + ", ..." * (len(stuck) > 8)
-        ] * bool(stuck)
-    return [f"the chains have not mixed: {'; '.join(lines[:8])}. Run longer, or use other moves"] * bool(
-        lines
-    )
+    if stuck := stuck if np.all(moved) else list(draws):
+        return [f"a chain never moved at {_some(list(map(repr, stuck)))}"]
+    return [f"the chains have not mixed: {_some(lines)}. Run longer, or use other moves"] if lines else []
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:8]) + (f" and {len(items) - 8} more" if len(items) > 8 else "")
 
 
 def _worst(columns: np.ndarray) -> str | None:
     """Batch means, which cost one pass, pick the elements that deserve the full estimates."""
-    if not len(columns):
-        return None
     count, chains, length = columns.shape
     batches = columns[..., : length - length % _BATCHES].reshape(count, chains, _BATCHES, -1)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -60,16 +58,16 @@ def _worst(columns: np.ndarray) -> str | None:
         ess = chains * _BATCHES * spread / means.var((1, 2))
         apart = means.reshape(count, 2 * chains, -1).mean(-1).var(1, ddof=1) / spread
         r_hat = np.sqrt(1 / np.maximum(1 - apart, 0))
-    rough = np.nan_to_num(np.maximum((r_hat - 1) / (MAX_R_HAT - 1), 3 * MIN_ESS / ess), nan=1.0)
-    for index in np.argsort(-rough, kind="stable")[:3]:
-        if rough[index] >= 1:
-            if r_hat[index] > 1.2:
-                return (
-                    f"an R-hat of {diagnostics.split_gelman_rubin(columns[index].astype(float)):.2f}"
-                    if r_hat[index] < 1e3
-                    else "chains stuck apart"
-                )
-            ess, exact = mixing(columns[index].astype(float))
-            if exact > MAX_R_HAT or ess < MIN_ESS:
-                return f"an R-hat of {exact:.2f} and an ESS of {ess:.0f}"
+    doubt = np.nan_to_num(np.maximum((r_hat - 1) / (MAX_R_HAT - 1), 3 * MIN_ESS / ess), nan=1.0)
+    for index in np.argsort(-doubt, kind="stable")[: min(3, np.sum(doubt >= 1))]:
+        if r_hat[index] > 1.2:  # plain enough without the costlier ESS
+            return f"an R-hat of {_split_r_hat(columns[index].astype(float)):.3g}"
+        size, exact = mixing(columns[index].astype(float))
+        if exact > MAX_R_HAT or size < MIN_ESS:
+            return f"an R-hat of {exact:.2f} and an ESS of {size:.0f}"
     return None
+
+
+def _split_r_hat(values: np.ndarray) -> float:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return float(diagnostics.split_gelman_rubin(values))

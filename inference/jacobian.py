@@ -11,10 +11,12 @@ import numpy as np
 from ppl.arrays import is_float, spread
 from ppl.choices import Choices, Partial, covered, overlay, read_choices
 from ppl.errors import InputError
+from ppl.inference.execution import for_loop
 from ppl.jax_internals import traced
 from ppl.trace import Trace
 
 Pair = tuple[Trace, Trace]  # a model trace and an auxiliary trace
+_SMALL = 16  # below this size, calling LAPACK for each particle costs more than the arithmetic
 
 
 class _Hidden:
@@ -60,13 +62,29 @@ def log_jacobian(
                 values.append(overlay(None, entry, address, trace.sites[address].logp.shape).value)
         return _flatten(values).astype(float)
 
-    matrix = jax.jacfwd(transform)(start)
-    # Which values take part may be known only at run time: move them to the front, and pad with the identity.
+    return _if_square(rows, columns, _log_determinant(jax.jacfwd(transform)(start), rows, columns))
+
+
+def _log_determinant(matrix: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
+    """Of the flagged rows and columns, which may be known only at run time."""
     size = min(matrix.shape)
-    row_order, column_order = (jnp.argsort(~flags, stable=True)[:size] for flags in (rows, columns))
-    active = rows[row_order][:, None] & columns[column_order]
-    square = jnp.where(active, matrix[row_order][:, column_order], jnp.eye(size))
-    return _if_square(rows, columns, jnp.linalg.slogdet(square)[1])
+    if size > _SMALL:
+        row_order, column_order = (jnp.argsort(~flags, stable=True)[:size] for flags in (rows, columns))
+        active = rows[row_order][:, None] & columns[column_order]
+        return jnp.linalg.slogdet(jnp.where(active, matrix[row_order][:, column_order], jnp.eye(size)))[1]
+
+    def eliminate(_: Any, state: tuple[Any, Any]) -> tuple[Any, Any]:
+        """One step of Gaussian elimination at the largest entry, which clears that row and that column."""
+        rest, result = state
+        row, column = jnp.divmod(jnp.argmax(abs(rest)), len(columns))
+        pivot = rest[row, column]
+        rest -= jnp.outer(rest[:, column] / jnp.where(pivot == 0, 1, pivot), rest[row])
+        others = (jnp.arange(len(rows)) != row)[:, None] & (jnp.arange(len(columns)) != column)
+        return jnp.where(others, rest, 0), result + jnp.log(abs(pivot))
+
+    return for_loop(columns.sum(), eliminate, (jnp.where(rows[:, None] & columns, matrix, 0), jnp.zeros(())))[
+        1
+    ]
 
 
 def _continuous(trace: Trace, entries: dict[str, Partial]) -> dict[str, Any]:

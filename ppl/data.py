@@ -99,7 +99,7 @@ def needs_64_bits(value: Any) -> bool:
     if array.dtype not in (np.int32, np.int64, np.uint64, np.float64) or not array.size:
         return False
     array = np.where(np.isfinite(array) & ~np.ma.getmask(value), array, np.nan)
-    if np.nanmax(abs(array), initial=0) > 2**24:
+    if np.any(abs(array) > 2**24):
         return True
     error, columns = abs(array - array.astype(np.float32)), np.atleast_1d(array)
     spread = np.fmax.reduce(columns, 0) - np.fmin.reduce(columns, 0)

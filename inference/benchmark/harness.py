@@ -5,6 +5,7 @@ import functools
 import itertools
 import json
 import time
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from ppl.generative import Args, GenerativeFunction
 from ppl.inference.chains import run_chains
 from ppl.inference.enumeration import enumerate_posterior
 from ppl.inference.execution import Mode, check_count
+from ppl.inference.failures import SamplerWarning
 from ppl.inference.kernels import Kernel
 from ppl.inference.smc import importance, resample
 from ppl.keys import Key, derive
@@ -171,7 +173,8 @@ def _measure(task: Task, runs: dict[str, Estimator], size: tuple[int, int], seed
     def timed(name: str, seed: int) -> tuple[float, float, float]:
         key = jax.block_until_ready(jax.random.key(seed))
         wall, cpu = time.perf_counter(), time.process_time()
-        estimate = np.asarray(runs[name](key, *size), float)
+        with warnings.catch_warnings(action="ignore", category=SamplerWarning):  # the error says it better
+            estimate = np.asarray(runs[name](key, *size), float)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         if estimate.shape != np.shape(task.exact):
             raise InputError(f"{name} gave shape {estimate.shape}, but the answer has {np.shape(task.exact)}")

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from jax.nn import log_sigmoid, log_softmax, logsumexp
+from jax.scipy.special import gammaln, xlogy
 from numpyro.distributions import constraints, transforms
 
 from ppl.arrays import cast, is_array, last_axes, lead, settle
@@ -182,18 +183,25 @@ def _zero_inflated(d: Any, value: Any) -> Any:
 
 
 def _concentrated(
-    size: Callable[[Any], Any], precise: Callable[[Any, Any], Any]
+    size: Callable[[Any], Any],
+    precise: Callable[[Any, Any], Any],
+    usual: Callable[[Any, Any], Any] = _numpyros,
 ) -> Callable[[Any, Any], Any]:
-    """NumPyro's formula where the concentration is small enough for it, and on the edge."""
+    """The usual formula where the concentration is small enough for it, and on the edge."""
 
     def log_prob(d: Any, value: Any) -> Any:
-        large, plain = settle(size(d) > 100), _numpyros(d, value)
+        large, plain = settle(size(d) > 100), usual(d, value)
         if large is False:
             return plain
         logp = precise(d, value)
         return jnp.where(large & jnp.isfinite(logp), logp, plain)
 
     return log_prob
+
+
+def _usual_gamma(d: Any, value: Any) -> Any:
+    shape = jnp.asarray(d.concentration, float)
+    return xlogy(shape - 1, value) - d.rate * value + shape * jnp.log(d.rate) - gammaln(shape)
 
 
 def _gamma(d: Any, value: Any) -> Any:
@@ -243,7 +251,7 @@ _FORMULAS: dict[Any, Callable[[Any, Any], Any]] = {
         pair(d.concentration1, d.concentration0), pair(k, d.total_count - k)
     ),
     dist.DirichletMultinomial: lambda d, k: counts.dirichlet_multinomial(d.concentration, k),
-    dist.Gamma: _concentrated(lambda d: d.concentration, _gamma),
+    dist.Gamma: _concentrated(lambda d: d.concentration, _gamma, _usual_gamma),
     dist.StudentT: _concentrated(lambda d: d.df, _student),
     dist.Dirichlet: _concentrated(
         lambda d: d.concentration.sum(-1), lambda d, x: counts.dirichlet(d.concentration, log(x))

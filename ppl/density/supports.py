@@ -128,7 +128,8 @@ def valid_parameters(distribution: Any, shape: tuple[int, ...]) -> Flag:
     for name, constraint in distribution.arg_constraints.items():
         value, base = vars(distribution).get(name), elementwise(constraint)
         if name == "concentration" and "Wishart" in type(distribution).__name__:
-            base = constraint = constraints.greater_than(distribution.event_shape[-1] - 1)
+            value, size = distribution.concentration, distribution.event_shape[-1]
+            base = constraint = constraints.greater_than(size - 1)
         if not is_array(value) or constraints.is_dependent(constraint):
             continue
         value = numpy_for(value).asarray(value)

@@ -54,3 +54,9 @@ def test_the_tracker_beats_its_sensor(capsys):
 def test_program_induction_finds_the_formula(capsys):
     best = run_example("program_induction", capsys)[1].splitlines()[0]
     assert best.endswith(("((x * x) + 2)", "(2 + (x * x))"))
+
+
+def test_the_pragmatic_listener_has_the_closed_form_and_its_slope(capsys):
+    # At rationality r, the blue square has odds of (1 + 2**r) / 2 against the blue circle.
+    printed = map(float, re.findall(r"\d\.\d+", run_example("pragmatics", capsys)[1]))
+    assert list(printed) == pytest.approx([0.6, 0.4, 0, 4 * np.log(2) / 25], abs=1e-3)

@@ -43,12 +43,18 @@ def case(ours, theirs=None, outside=None):
 def cut(base, low=-np.inf, high=np.inf):
     """A SciPy distribution, truncated."""
     upper = low > base.median()
-    mass = base.logsf(low) + np.log1p(-np.exp(base.logsf(high) - base.logsf(low))) if upper else np.log(base.cdf(high) - base.cdf(low))
+    mass = (
+        base.logsf(low) + np.log1p(-np.exp(base.logsf(high) - base.logsf(low)))
+        if upper
+        else np.log(base.cdf(high) - base.cdf(low))
+    )
     return lambda x: base.logpdf(x) - mass
 
 
 def gated(gate, rest):
-    return lambda x: np.where(x == 0, np.logaddexp(np.log(gate), np.log1p(-gate) + rest(0)), np.log1p(-gate) + rest(x))
+    return lambda x: np.where(
+        x == 0, np.logaddexp(np.log(gate), np.log1p(-gate) + rest(0)), np.log1p(-gate) + rest(x)
+    )
 
 
 def shares(*weights):
@@ -132,7 +138,7 @@ CASES = {
     "MaskedDistribution": case(lambda a: dist.Gamma(a).mask(True), stats.gamma, -1),
     "MatrixNormal": case(lambda s: dist.MatrixNormal(TIED, s * EYE, EYE)),
     "MixtureGeneral": case(lambda p, a: dist.MixtureGeneral(dist.Categorical(shares(p, 1 - p)), [dist.Uniform(0.0, a), dist.Uniform(30.0, 31.0)]), lambda p, a: lambda x: np.log(p / a if x < 30 else 1 - p), 25),
-    "MixtureSameFamily": case(lambda p, a: dist.MixtureSameFamily(dist.Categorical(shares(p, 1 - p)), dist.Uniform(np.array([0.0, 30]), jnp.array([a, 31]))), lambda p, a: lambda x: np.log(p / a if x < 30 else 1 - p), 25),
+    "MixtureSameFamily": case(lambda p, a: dist.MixtureSameFamily(dist.Categorical(shares(p, 1 - p)), dist.Exponential(jnp.array([a, 1]))), lambda p, a: lambda x: np.log(p * a * np.exp(-a * x) + (1 - p) * np.exp(-x)), -1),
     "MultinomialLogits": case(lambda m: dist.Multinomial(9, logits=m * THIRDS), lambda m: stats.multinomial(9, special.softmax(m * THIRDS.astype(float))), ONES),
     "MultinomialProbs": case(lambda s: dist.Multinomial(9, s * THIRDS), lambda s: stats.multinomial(9, [0.2, 0.3, 0.5]), [10, -1, 0]),
     "MultivariateNormal": case(lambda s: dist.MultivariateNormal(ONES, s * TIED), lambda s: stats.multivariate_normal(ONES, s * TIED)),
@@ -174,12 +180,16 @@ CASES = {
 
 
 def test_no_family_is_left_out():
-    families = {n for n, kind in vars(dist).items() if inspect.isclass(kind) and issubclass(kind, dist.Distribution)}
+    families = {
+        n for n, kind in vars(dist).items() if inspect.isclass(kind) and issubclass(kind, dist.Distribution)
+    }
     assert families - {"Distribution"} <= CASES.keys()
 
 
 def log_density(reference, value):
-    return next(getattr(reference, name) for name in ("logpmf", "logpdf", "__call__") if hasattr(reference, name))(value)
+    return next(
+        getattr(reference, name) for name in ("logpmf", "logpdf", "__call__") if hasattr(reference, name)
+    )(value)
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if CASES[name]])
@@ -191,7 +201,9 @@ def test_draws_score_as_in_scipy_and_nothing_else_scores(name):
         trace = model.simulate(key, row)
         return trace["x"], trace.score, outside is not None and model.assess(row, {"x": outside})[0]
 
-    values, scores, beyond = map(np.asarray, jax.jit(jax.vmap(run))(jax.random.split(jax.random.key(0), COUNT), *columns))
+    values, scores, beyond = map(
+        np.asarray, jax.jit(jax.vmap(run))(jax.random.split(jax.random.key(0), COUNT), *columns)
+    )
     assert np.isfinite(scores).all()
     assert outside is None or (beyond == -np.inf).all()
     if theirs is None:
@@ -200,10 +212,19 @@ def test_draws_score_as_in_scipy_and_nothing_else_scores(name):
     references, values = [theirs(*row) for row in rows[:100]], values.astype(float)
     exact = [log_density(reference, value) for reference, value in zip(references, values, strict=False)]
     assert scores[:100] == approx(np.array(exact, float), rel=1e-3, abs=5e-3)
-    if hasattr(references[0], "ppf") and name not in ("Beta", "BetaBinomial"):  # their draws pile up at an edge
-        below = [r.cdf(x - hasattr(r, "pmf")) * (x > 1e-37 or x < 0) for r, x in zip(references, values, strict=False)]
+    if hasattr(references[0], "ppf") and name not in (
+        "Beta",
+        "BetaBinomial",
+    ):  # their draws pile up at an edge
+        below = [
+            r.cdf(x - hasattr(r, "pmf")) * (x > 1e-37 or x < 0)
+            for r, x in zip(references, values, strict=False)
+        ]
         upto = [r.cdf(x) if abs(x) < 1e16 else 1 for r, x in zip(references, values, strict=False)]
-        assert stats.kstest(np.random.default_rng(0).uniform(np.minimum(below, upto), upto), "uniform").pvalue > 1e-3
+        assert (
+            stats.kstest(np.random.default_rng(0).uniform(np.minimum(below, upto), upto), "uniform").pvalue
+            > 1e-3
+        )
 
 
 @pytest.mark.parametrize(
@@ -243,9 +264,17 @@ def test_draws_score_as_in_scipy_and_nothing_else_scores(name):
         (lambda: dist.TruncatedNormal(0.0, -1.0, low=0.0), 1.0, np.nan),
         (lambda: dist.LogNormal(0.0, -1.0), 1.0, np.nan),
         (lambda: dist.ZeroInflatedPoisson(1.5, 2.0), 0, np.nan),
-        (lambda: dist.MultivariateNormal(jnp.zeros(2), jnp.array([[1.0, 0.5], [0.0, 1.0]])), [0.0, 0.0], np.nan),
+        (
+            lambda: dist.MultivariateNormal(jnp.zeros(2), jnp.array([[1.0, 0.5], [0.0, 1.0]])),
+            [0.0, 0.0],
+            np.nan,
+        ),
         (lambda: dist.Wishart(1.5, jnp.eye(3)), EYE, np.nan),
-        (lambda: dist.MixtureSameFamily(dist.Categorical(jnp.array([-1.0, 2.0])), NORMAL.expand((2,))), 0.0, np.nan),
+        (
+            lambda: dist.MixtureSameFamily(dist.Categorical(jnp.array([-1.0, 2.0])), NORMAL.expand((2,))),
+            0.0,
+            np.nan,
+        ),
     ],
 )
 def test_edges_and_invalid_parameters(make, value, expected):
