@@ -103,7 +103,8 @@ def add_log_weights(
         health = health._replace(nan_count=health.nan_count + broken.sum(dtype=jnp.int32))
     gain = normalise(log_weights)[1]
     first = ~(gain < jnp.inf) & (health.nan_step < 0)
-    culprit = jax.lax.cond(first, lambda: jnp.argmax(broken).astype(jnp.int32), lambda: health.nan_particle)
+    known = jnp.asarray(health.nan_particle)
+    culprit = jax.lax.cond(first, lambda: jnp.argmax(broken).astype(known.dtype), lambda: known)
     health = health._replace(
         nan_step=jnp.where(first, health.step, health.nan_step),
         nan_particle=culprit,

@@ -108,13 +108,25 @@ def as_one_kernel(function: Callable[[], Any]) -> Any:
     changes no result, and an XLA that does not know it ignores it.
     """
     program, captured, rebuild = _converted(function)
-    run = functools.partial(_evaluate, program)
+    if jax.default_backend() != "cpu" or not _is_small(program):
+        return rebuild(_evaluate(program, captured))
 
-    def marked(arrays: list[Any]) -> list[Any]:
-        return set_xla_metadata(jax.jit(run)(arrays), xla_cpu_small_call="true", inlineable="false")
+    # XLA aborts the process if the kernel has no use left for an argument. So constants are not arguments, a
+    # barrier keeps the rest from becoming constants, and each is read once more, for nothing.
+    def kernel(arguments: dict[int, Any]) -> Any:
+        plain = [
+            jax.random.key_data(array) if jnp.issubdtype(array.dtype, jax.dtypes.prng_key) else array
+            for array in arguments.values()
+        ]
+        results = _evaluate(program, [arguments.get(n, array) for n, array in enumerate(captured)])
+        return results, sum((array.ravel()[:1] != 0).sum() for array in plain)
 
-    fit = jax.default_backend() == "cpu" and _is_small(program)
-    return rebuild((sequential_vmap(marked) if fit else run)(captured))
+    def marked(arguments: dict[int, Any]) -> list[Any]:
+        results = jax.jit(kernel)(jax.lax.optimization_barrier(arguments))
+        results = set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+        return jax.lax.optimization_barrier(results)[0]
+
+    return rebuild(sequential_vmap(marked)({n: array for n, array in enumerate(captured) if traced(array)}))
 
 
 def _is_small(program: Jaxpr) -> bool:

@@ -127,3 +127,13 @@ def test_nan_that_a_dead_call_closes_over_stays_there(transform):
 
     trace, _ = model.generate(KEY, (), {"x": -2.0})
     assert transform(lambda trace: score_gradient(model, trace, "x"))(trace)["x"] == 2
+
+
+def test_an_argument_that_xla_simplifies_away_does_not_abort_a_chain():
+    @gen
+    def model(unused):
+        sample("x", dist.Normal((unused * 0).sum() + jnp.where(False, unused, 1).sum(), 1.0))
+
+    start = model.simulate(KEY, (np.arange(3),))
+    chains = run_chains(KEY, kernel(random_walk_mh, model, "x", 2.0), start, 4000)
+    assert chains["x"].mean() == approx(3, abs=0.15)
