@@ -55,7 +55,12 @@ PROBLEMS = {"eight schools": (schools, SCHOOLS), "radon": (radon, radon_data())}
 
 def theirs(model, data, key):
     sampler = MCMC(
-        NUTS(model), num_warmup=1000, num_samples=1000, num_chains=4, chain_method="sequential", progress_bar=False
+        NUTS(model),
+        num_warmup=1000,
+        num_samples=1000,
+        num_chains=4,
+        chain_method="sequential",
+        progress_bar=False,
     )
     sampler.run(key, *data)
     return sampler.get_samples(group_by_chain=True)
@@ -87,7 +92,9 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=10)
     seeds = parser.parse_args().seeds
     warnings.simplefilter("ignore", SamplerWarning)  # both samplers diverge now and then on the schools
-    table = [["model", "sampler", "first CPU s", "warm CPU s", "ESS", "worst R-hat", "ESS per CPU s", "ratio"]]
+    table = [
+        ["model", "sampler", "first CPU s", "warm CPU s", "ESS", "worst R-hat", "ESS per CPU s", "ratio"]
+    ]
     for name, (model, data) in PROBLEMS.items():
         table += [[name, *row] for row in compare(model, tuple(map(jnp.asarray, data)), seeds)]
     print(text_table(table))

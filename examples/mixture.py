@@ -48,6 +48,7 @@ if __name__ == "__main__":
     points = np.random.default_rng(0).normal(np.repeat([-4.0, 0.0, 3.0], 20), 0.5)
     start_key, run_key = jax.random.split(jax.random.key(0))
     starts = importance(start_key, mixture, (len(points),), {"points": points}, 8)
-    chains = run_chains(run_key, moves, starts, 3000, burn_in=1000)
+    # The components can swap places, so only their number is compared between chains.
+    chains = run_chains(run_key, moves, starts, 3000, burn_in=1000, record=lambda t: {"count": t["count"]})
     for count in SLOTS + 1:
         print(f"{count} components: {np.mean(chains['count'] == count):.2f}")

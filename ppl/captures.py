@@ -3,6 +3,7 @@
 Compiled code freezes them, so it can be reused only while they are what they were.
 """
 
+import dis
 import functools
 import hashlib
 import sys
@@ -127,6 +128,16 @@ def _names_in(code: types.CodeType) -> tuple[str, ...]:
     )
 
 
+@functools.lru_cache(maxsize=4096)
+def _globals_in(code: types.CodeType) -> tuple[str, ...]:
+    """An address or an attribute may share its name with a global that the code never reads."""
+    names = {
+        step.argval for step in dis.get_instructions(code) if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+    }
+    names.update(*(_globals_in(inner) for inner in code.co_consts if isinstance(inner, types.CodeType)))
+    return _names_in(code) if "globals" in names else tuple(sorted(names))
+
+
 def _parts(node: Any) -> Iterator[tuple[str | None, Any]]:
     """What a node leads to. The items of a container go by the container's name."""
     if isinstance(node, types.FunctionType):
@@ -136,7 +147,7 @@ def _parts(node: Any) -> Iterator[tuple[str | None, Any]]:
             except ValueError:  # not bound yet
                 continue
         if not in_library(node.__globals__.get("__name__")):
-            yield from ((n, node.__globals__[n]) for n in _names_in(node.__code__) if n in node.__globals__)
+            yield from ((n, node.__globals__[n]) for n in _globals_in(node.__code__) if n in node.__globals__)
             yield from (
                 ("defaults", node.__defaults__),
                 ("keywords", node.__kwdefaults__),

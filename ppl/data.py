@@ -54,7 +54,7 @@ for _name in ("add", "sub", "mul", "truediv"):
 
 
 def _is_pandas(value: Any) -> bool:
-    return type(value).__module__.startswith("pandas.") and hasattr(value, "to_numpy")
+    return type(value).__module__.partition(".")[0] == "pandas" and hasattr(value, "to_numpy")
 
 
 def as_array(value: Any) -> Any:

@@ -15,7 +15,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl import density, indexing
-from ppl.arrays import Flag, both, cast, choose, either, is_array, keep, last_axes, negate, settle, wrap_text
+from ppl.arrays import (
+    Flag,
+    both,
+    cast,
+    choose,
+    either,
+    is_array,
+    keep,
+    last_axes,
+    negate,
+    numpy_for,
+    settle,
+    wrap_text,
+)
 from ppl.choices import ChoiceError, Entries, covered, join, selected
 from ppl.data import Gappy, as_array
 from ppl.density import Distribution
@@ -181,7 +194,7 @@ class Run:
         if type(distribution).__module__.startswith("numpyro.") or not isinstance(value, list | tuple):
             value = as_array(value)
         if isinstance(value, Gappy):
-            value, gaps = value.value, value.mask
+            value, gaps = value.value, numpy_for(value.mask).asarray(value.mask)
         value = self._if_live(distribution, _checked(address, distribution, wrap_text(value), "observed"))
         if gaps is None:
             logp = _score(address, distribution, value)

@@ -94,7 +94,7 @@ def latent_part(trace: Trace, selection: Entries) -> Entries:
         if data is True:
             continue
         if len(entries) == 1 and (entry := selection[prefixes[0]]).index:  # so that only this element reruns
-            data = data if data is False else numpy_for(*entry.index).asarray(data)[entry.index]
+            data = data if data is False else numpy_for(data, *entry.index).asarray(data)[entry.index]
             latent[address] = Partial(None, both(entry.where, negate(data)), entry.index)
         else:
             latent[address] = Partial(None, both(selected(address, entries, shape), negate(data)))

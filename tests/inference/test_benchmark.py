@@ -14,7 +14,7 @@ from ppl import gen, sample
 from ppl.errors import InputError
 from ppl.inference import accept, benchmark, kernel, mh
 from ppl.inference.benchmark import problems
-from ppl.inference.fusion import fused
+from ppl.jax_internals import as_one_kernel
 from ppl.models.cli import app
 
 
@@ -75,7 +75,7 @@ def test_fusing_changes_no_result_and_skips_what_xla_cannot_fuse(operation, mark
 
     starts, program = (
         np.random.default_rng(0).random((3, 400), np.float32),
-        jax.jit(jax.vmap(lambda x: fused(lambda: loop(x)))),
+        jax.jit(jax.vmap(lambda x: as_one_kernel(lambda: loop(x)))),
     )
     assert program(starts) == approx(np.asarray(jax.vmap(loop)(starts)))
     assert ("xla_cpu_small_call" in program.lower(starts).as_text()) == (

@@ -44,7 +44,7 @@ ESTIMATES = {
 @pytest.mark.parametrize("name", ESTIMATES)
 def test_the_gradient_passes_through_a_discrete_draw(name):
     gradient = jax.grad(lambda chance: ESTIMATES[name](chance).log_evidence)(0.3)
-    assert gradient == approx(jax.grad(either_evidence)(0.3), rel=0.02)
+    assert gradient == approx(float(jax.grad(either_evidence)(0.3)), rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -57,15 +57,14 @@ def test_the_gradient_passes_through_a_discrete_draw(name):
 def test_and_through_a_threshold_on_a_draw(prior, exact):
     model = gen(lambda m: factor("above", jnp.where(sample("x", prior(m)) > 1, 0, -jnp.inf)))
     gradient = jax.grad(lambda m: importance(KEY, model, (m,), None, 100_000).log_evidence)(0.5)
-    assert gradient == approx(jax.grad(exact)(0.5), rel=0.03)
+    assert gradient == approx(float(jax.grad(exact)(0.5)), rel=0.03)
 
 
 def test_and_through_a_support_that_moves():
     model = gen(lambda top: observe("y", dist.Normal(sample("x", dist.Uniform(0.0, top)), 1.0), 3.0))
     gradient = jax.grad(lambda top: importance(KEY, model, (top,), None, 100_000).log_evidence)(2.0)
-    assert gradient == approx(
-        jax.grad(lambda t: jnp.log((norm.cdf(t - 3) - norm.cdf(-3)) / t))(2.0), rel=0.03
-    )
+    exact = jax.grad(lambda top: jnp.log((norm.cdf(top - 3) - norm.cdf(-3)) / top))(2.0)
+    assert gradient == approx(float(exact), rel=0.03)
 
 
 def test_and_through_resampling():
@@ -83,7 +82,7 @@ def test_and_through_resampling():
     model = Scan(step, 20)
     ys = model.simulate(KEY, (0.0, None, 0.9))["y"]
     gradient = jax.grad(lambda d: particle_filter(KEY, model, (0.0, None, d), {"y": ys}, 20_000).log_evidence)
-    assert gradient(0.6) == approx(jax.grad(exact)(0.6), rel=0.05)
+    assert gradient(0.6) == approx(float(jax.grad(exact)(0.6)), rel=0.05)
 
 
 def test_an_estimate_with_moves_refuses():
@@ -114,7 +113,7 @@ def test_a_guide_finds_a_conjugate_posterior_and_its_evidence():
         [1.25, 0.5, 6, 2], rel=0.05
     )
     evidence = multivariate_normal.logpdf(ys, np.zeros(3), 1 + np.eye(3)) + np.log(5 / 64)
-    assert fit.elbo[-100:].mean() == approx(evidence, abs=0.01)
+    assert fit.elbo[-100:].mean() == approx(float(evidence), abs=0.01)
 
 
 def test_a_guide_learns_a_discrete_choice():

@@ -86,7 +86,7 @@ def test_the_log_density_is_numpyros(model):
     ported = from_numpyro(model)
     for simulate in (ported.simulate, jax.jit(ported.simulate)):
         trace = simulate(KEY, (YS,))
-        assert trace.score == approx(log_density(model, (YS,), {}, trace.choices)[0], rel=1e-4)
+        assert trace.score == approx(float(log_density(model, (YS,), {}, trace.choices)[0]), rel=1e-4)
 
 
 def test_a_ported_model_runs_under_smc():

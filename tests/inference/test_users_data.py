@@ -13,6 +13,7 @@ import pytest
 from pytest import approx
 
 from ppl import Host, Scan, Vmap, call, factor, gen, observe, sample
+from ppl.captures import fingerprint
 from ppl.errors import InputError
 from ppl.inference import (
     check,
@@ -186,6 +187,13 @@ def test_an_unchanged_model_is_traced_once():
 @gen
 def grouped(groups):
     sample("y", dist.Normal(sample("a", dist.Normal(jnp.zeros(3), 3.0))[groups], 1.0))
+
+
+def test_a_global_that_only_shares_an_addresss_name_is_not_watched(monkeypatch):
+    model = gen(lambda: sample("LEVEL", dist.Normal(0.0, 1.0)))
+    before = fingerprint(model)
+    monkeypatch.setitem(globals(), "LEVEL", 5.0)
+    assert fingerprint(model) == before
 
 
 def test_an_index_past_the_end_is_refused():

@@ -40,8 +40,11 @@ def test_released_samples_lose_no_array(name, shared, tmp_path):
 
 
 def test_released_chains_go_on(shared):
-    model = gen(lambda: sample("y", dist.Normal(sample("mean", dist.Normal(0.0, 1.0)), 1.0).expand((4,))))
+    @gen
+    def model():
+        sample("y", dist.Normal(sample("mean", dist.Normal(0.0, 1.0)), 1.0).expand((4,)))
+
     old = load(shared / "released" / "01cca39" / "chains.npz")
     assert "mean" in old.summary().rows and "mean" in old.to_arviz().posterior and old.divergences == 0
     more = run_chains(KEY, kernel(random_walk_mh, model, "mean"), old, 2000)
-    assert more["mean"].mean() == approx(more.final.trace(0)["y"].sum() / 5, abs=0.05)
+    assert more["mean"].mean() == approx(float(more.final.trace(0)["y"].sum()) / 5, abs=0.05)
