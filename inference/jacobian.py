@@ -16,7 +16,6 @@ from ppl.jax_internals import traced
 from ppl.trace import Trace
 
 Pair = tuple[Trace, Trace]  # a model trace and an auxiliary trace
-_SMALL = 16  # below this size, calling LAPACK for each particle costs more than the arithmetic
 
 
 class _Hidden:
@@ -62,29 +61,23 @@ def log_jacobian(
                 values.append(overlay(None, entry, address, trace.sites[address].logp.shape).value)
         return _flatten(values).astype(float)
 
-    return _if_square(rows, columns, _log_determinant(jax.jacfwd(transform)(start), rows, columns))
+    return _if_square(rows, columns, _log_determinant(transform, start, rows, columns))
 
 
-def _log_determinant(matrix: jax.Array, rows: jax.Array, columns: jax.Array) -> jax.Array:
-    """Of the flagged rows and columns, which may be known only at run time."""
-    size = min(matrix.shape)
-    if size > _SMALL:
-        row_order, column_order = (jnp.argsort(~flags, stable=True)[:size] for flags in (rows, columns))
+def _log_determinant(transform: Callable[[Any], Any], point: Any, rows: Any, columns: Any) -> jax.Array:
+    """Of the flagged rows and columns of the Jacobian, which may be known only at run time."""
+
+    def of_matrix(zero: Any, _: Any) -> jax.Array:
+        # Adding the loop's index keeps XLA from moving this work out of the loop.
+        matrix, size = jax.jacfwd(transform)(point + zero), min(len(rows), len(columns))
+        row_order, column_order = (jnp.argsort(zero - flags, stable=True)[:size] for flags in (rows, columns))
         active = rows[row_order][:, None] & columns[column_order]
         return jnp.linalg.slogdet(jnp.where(active, matrix[row_order][:, column_order], jnp.eye(size)))[1]
 
-    def eliminate(_: Any, state: tuple[Any, Any]) -> tuple[Any, Any]:
-        """One step of Gaussian elimination at the largest entry, which clears that row and that column."""
-        rest, result = state
-        row, column = jnp.divmod(jnp.argmax(abs(rest)), len(columns))
-        pivot = rest[row, column]
-        rest -= jnp.outer(rest[:, column] / jnp.where(pivot == 0, 1, pivot), rest[row])
-        others = (jnp.arange(len(rows)) != row)[:, None] & (jnp.arange(len(columns)) != column)
-        return jnp.where(others, rest, 0), result + jnp.log(abs(pivot))
-
-    return for_loop(columns.sum(), eliminate, (jnp.where(rows[:, None] & columns, matrix, 0), jnp.zeros(())))[
-        1
-    ]
+    slopes = jax.jvp(transform, (point,), (columns.astype(point.dtype),))[1]
+    of_one_value = jnp.where(rows, jnp.log(abs(slopes)), 0).sum()
+    # Under `vmap` a `cond` runs both sides. A loop is skipped if no particle needs it, as with births and deaths.
+    return for_loop((columns.sum() > 1).astype(int), of_matrix, of_one_value)
 
 
 def _continuous(trace: Trace, entries: dict[str, Partial]) -> dict[str, Any]:

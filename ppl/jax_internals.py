@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax._src.array import ArrayImpl
-from jax.custom_batching import sequential_vmap
+from jax.custom_batching import custom_vmap, sequential_vmap
 from jax.custom_derivatives import SymbolicZero
 from jax.experimental.buffer_callback import buffer_callback
 from jax.experimental.xla_metadata import set_xla_metadata
@@ -87,9 +87,37 @@ def gradient_only_if(flag: Any, function: Callable[[], Any]) -> Any:
     return rebuild(guarded(flag, captured))
 
 
+def as_one_row(function: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
+    """A costly elementwise function of integers, computed once and on flat arrays, under `vmap` too.
+
+    Left to itself, XLA repeats it inside every use of the result, and vectorises only along a long last axis.
+    """
+
+    @custom_vmap
+    def apply(*arrays: Any) -> jax.Array:
+        shape = jnp.broadcast_shapes(*map(jnp.shape, arrays))
+        if math.prod(shape) < 16:
+            return function(*arrays)
+        rows = [jnp.broadcast_to(array, shape).ravel() for array in arrays]
+        # A branch that is always taken is a border that XLA does not fuse across.
+        unused = lambda *rows: jnp.zeros_like(function(*rows))  # noqa: E731
+        return jax.lax.cond(rows[0][0] | 1 != 0, function, unused, *rows).reshape(shape)
+
+    @apply.def_vmap
+    def batched(_: int, mapped: list[bool], *arrays: Any) -> tuple[jax.Array, bool]:
+        rank = max(array.ndim - flag for array, flag in zip(arrays, mapped, strict=True))
+        aligned = (
+            jnp.expand_dims(array, range(1, rank + 2 - array.ndim)) if flag else array
+            for array, flag in zip(arrays, mapped, strict=True)
+        )
+        return apply(*aligned), True
+
+    return apply
+
+
 _MAX_ELEMENTS = 1024
 # What XLA can emit inside one kernel. Callbacks, linear algebra, sorts and scatters are left out.
-_ACCESS = "while scan cond jit closed_call custom_jvp_call dynamic_slice dynamic_update_slice iota"
+_ACCESS = "while scan cond jit closed_call custom_jvp_call custom_vmap_call dynamic_slice dynamic_update_slice iota"
 _ARITHMETIC = """
     abs add add_any and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate
     convert_element_type copy cos cumsum div eq erf erf_inv exp expm1 floor gather ge gt integer_pow is_finite

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ppl.arrays import is_key
+from ppl.jax_internals import as_one_row
 
 Key = jax.Array
 
@@ -58,23 +59,34 @@ def _derive(key: Key, digest: Any, index: Any) -> Key:
 _derive_many = jax.jit(jax.vmap(_derive, (None, None, 0)))
 
 
-@functools.partial(jax.jit, static_argnums=1)
 def uniform(key: Key, shape: tuple[int, ...] = ()) -> jax.Array:
     """The numbers of `jax.random.uniform`, sooner: on a CPU, JAX does not unroll its cipher."""
+    return _draw(key, shape, False)
+
+
+def normal(key: Key, shape: tuple[int, ...] = ()) -> jax.Array:
+    return _draw(key, shape, True)
+
+
+@functools.partial(jax.jit, static_argnums=(1, 2))
+def _draw(key: Key, shape: tuple[int, ...], gaussian: bool) -> jax.Array:
+    def finish(point: jax.Array) -> jax.Array:
+        # Half a step moves the grid of uniform numbers off 0, and makes it symmetric.
+        centred = 2 * point - (1 - float(jnp.finfo(point.dtype).eps))
+        return math.sqrt(2) * jax.lax.erf_inv(centred) if gaussian else point
+
     if str(jax.random.key_impl(key)) != "threefry2x32" or jnp.result_type(float) != np.float32:
-        return jax.random.uniform(key, shape)
-    first, second = jax.random.key_data(key)
+        return finish(jax.random.uniform(key, shape))
+    counter = jax.lax.iota(np.uint32, math.prod(shape)).reshape(shape)
+    return as_one_row(lambda *words: finish(_threefry(*words)))(*jax.random.key_data(key), counter)
+
+
+def _threefry(first: Any, second: Any, counter: Any) -> jax.Array:
     schedule = first, second, first ^ second ^ np.uint32(0x1BD11BDA)
-    left, right = first, second + jax.lax.iota(np.uint32, math.prod(shape)).reshape(shape)
+    left, right = first, second + counter
     for block in range(5):
         for turn in ((13, 15, 26, 6), (17, 29, 16, 24))[block % 2]:
             left = left + right
             right = left ^ ((right << turn) | (right >> (32 - turn)))
         left, right = left + schedule[(block + 1) % 3], right + schedule[(block + 2) % 3] + (block + 1)
     return ((left ^ right) >> 9).astype(np.float32) * 2.0**-23
-
-
-def normal(key: Key, shape: tuple[int, ...] = ()) -> jax.Array:
-    # Half a step moves the grid of uniform numbers off 0, and makes it symmetric.
-    point = uniform(key, shape)
-    return math.sqrt(2) * jax.lax.erf_inv(2 * point - (1 - float(jnp.finfo(point.dtype).eps)))
