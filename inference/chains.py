@@ -12,7 +12,7 @@ from jax.tree_util import Partial as Bound
 from rich.console import Console
 from rich.progress import track
 
-from ppl.arrays import is_float, negate, spread, stack
+from ppl.arrays import is_float, negate, numpy_for, spread, stack
 from ppl.choices import unknown
 from ppl.data import takes_data
 from ppl.errors import InputError
@@ -34,7 +34,7 @@ MAX_LOG_LIKELIHOODS = 2**26
 class Draw(NamedTuple):
     values: dict[str, Any]
     log_likelihood: dict[str, Any] | None
-    failures: Any  # the number and the culprit for each kind
+    failures: Any  # without the kinds that the kernel cannot have
 
 
 @jax.tree_util.register_dataclass
@@ -66,8 +66,9 @@ class Chains:
         totals = Failures(
             *(Tally(np.sum(number), np.max(culprit)) for number, culprit in jax.device_get(self.failures))
         )
-        trace, draws, must_move = self.final.trace(0), self.draws, {}
+        draws, must_move = self.draws, {}
         if self.log_likelihood is not None:
+            trace = self.final.trace(0)
             draws = {
                 a: values for a, values in draws.items() if a not in trace or trace.is_data(a) is not True
             }
@@ -131,7 +132,8 @@ def run_chains(
     """
     for name, count, least in (("num_draws", num_draws, 1), ("burn_in", burn_in, 0), ("thin", thin, 1)):
         check_count(name, count, least)
-    done = start.num_draws if isinstance(start, Chains) else jnp.zeros((), int)
+    done = start.num_draws if isinstance(start, Chains) else np.int32(0)
+    done = numpy_for(done).asarray(done)
     population = as_population(start.final if isinstance(start, Chains) else start, mode)
     move = kernel if thin == 1 else repeat(kernel, thin)
     refuse_impossible(population)
@@ -140,14 +142,13 @@ def run_chains(
     plan = [(size, False) for size in _split(burn_in, piece)] + [
         (size, True) for size in _split(num_draws, piece)
     ]
-    draws, rates = [], []
+    draws, rates, run = [], [], compiled(_run, population.mode)
     shown = progress and not staging()
     for size, kept in track(plan, "sampling", console=Console(stderr=True)) if shown else plan:
         if kept and not draws:
             _refuse_dead_data(population)
-        run = compiled(_run, population.mode)
         population, values, accepted = run(key, move, population, done, np.int32(size), piece, record)
-        done = done + size
+        done = done + np.int32(size)
         if shown:
             jax.block_until_ready(accepted)
         if kept:
@@ -166,10 +167,9 @@ def recorder(population: Population, record: Recorder | None, num_draws: int) ->
 
 
 def _draw(record: Recorder, likelihoods: bool | None, trace: Trace) -> Draw:
-    tallies = jnp.array(jax.tree.leaves(trace.failures or Failures()))
-    return Draw(
-        record(trace), log_likelihoods(trace) if likelihoods else {} if likelihoods is None else None, tallies
-    )
+    tallies = (trace.failures or Failures())._asdict().items()
+    failures = {kind: tally for kind, tally in tallies if traced(*tally) or not staging()}
+    return Draw(record(trace), log_likelihoods(trace) if likelihoods else {} if likelihoods is None else None, failures)
 
 
 def refuse_impossible(population: Population) -> None:
@@ -268,8 +268,7 @@ def assemble(pieces: list[Any], acceptance: Any, final: Population, num_draws: A
         rows = [row for chain in zip(*pieces, strict=True) for piece in chain for row in piece]
         values, likelihoods, tallies = zip(*rows, strict=True)
         likelihoods = None if likelihoods[0] is None else summaries.columns(likelihoods)
-        draws = Draw(summaries.columns(values), likelihoods, np.stack(tallies))
+        draws = Draw(summaries.columns(values), likelihoods, stack(list(tallies)))
         draws = jax.tree.map(lambda column: column.reshape(len(final), -1, *column.shape[1:]), draws)
-    tallies = draws.failures if traced(draws.failures) else np.asarray(draws.failures)
-    failures = jax.tree.unflatten(jax.tree.structure(Failures()), [tallies[..., n] for n in range(6)])
+    failures = Failures(**draws.failures)
     return Chains(draws.values, acceptance, final, num_draws, draws.log_likelihood, failures).check()

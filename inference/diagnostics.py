@@ -11,11 +11,11 @@ _BATCHES = 8
 
 def mixing(values: np.ndarray) -> tuple[float, float]:
     """The ESS and split R-hat of one element's draws, over those in which it exists."""
-    chains = [chain for chain in (row[~np.isnan(row)] for row in values) if len(chain) >= 4]
-    if not chains:
-        return np.nan, np.nan
-    values = np.stack([chain[: min(map(len, chains))] for chain in chains])
-    if not 0 < np.ptp(values) < np.inf:
+    if np.isnan(values).any():
+        chains = [chain for chain in (row[~np.isnan(row)] for row in values) if len(chain) >= 4]
+        length = min(map(len, chains), default=0)
+        values = np.array([chain[:length] for chain in chains], ndmin=2)
+    if values.shape[1] < 4 or not 0 < np.ptp(values) < np.inf:
         return np.nan, np.nan
     with np.errstate(invalid="ignore", divide="ignore"):
         ess = diagnostics.effective_sample_size(values)

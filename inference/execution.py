@@ -13,7 +13,7 @@ from ppl.arrays import stack
 from ppl.captures import Same, fingerprint, static_parts
 from ppl.errors import InputError
 from ppl.host import run_together
-from ppl.jax_internals import staging, traced
+from ppl.jax_internals import in_any_row, staging, traced
 
 Mode = Literal["vmap", "sharded", "sequential", "eager"]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -169,3 +169,9 @@ def while_loop(unfinished: Callable[[Any], Any], step: Callable[[Any], Any], sta
 
 def branch(flag: Any, yes: Callable[[], Any], no: Callable[[], Any]) -> Any:
     return jax.lax.cond(flag, yes, no) if traced(flag) else yes() if flag else no()
+
+
+def seldom(flag: Any, yes: Callable[[], Any], otherwise: Any) -> Any:
+    """`branch`, for work that is rarely needed. Under `vmap` it is skipped unless some particle needs it."""
+    needed = in_any_row(flag) if traced(flag) else flag
+    return branch(needed, lambda: jnp.where(flag, yes(), otherwise), lambda: otherwise)

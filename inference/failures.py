@@ -3,12 +3,13 @@
 import sys
 import warnings
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
+from ppl.inference.execution import seldom
 from ppl.trace import Trace
 
 _ADDRESSES: dict[int, str] = {}  # an array cannot hold an address, so it holds a checksum
@@ -69,12 +70,12 @@ def address_of(code: Any) -> str | None:
     return _ADDRESSES.get(int(code))
 
 
-def noted(trace: Trace, kind: str, number: Any, suspects: Mapping[str, Any]) -> Trace:
+def noted(trace: Trace, kind: str, number: Any, suspects: Callable[[], Mapping[str, Any]]) -> Trace:
     """The trace with some more failures, if an algorithm is counting them."""
     if trace.failures is None:
         return trace
     tally = getattr(trace.failures, kind)
-    culprit = jnp.where(number, blamed(suspects, tally.culprit), tally.culprit)
+    culprit = seldom(number > 0, lambda: blamed(suspects(), tally.culprit), tally.culprit)
     tally = Tally(tally.number + jnp.asarray(number, jnp.int32), culprit)
     return trace.replace(failures=trace.failures._replace(**{kind: tally}))
 

@@ -56,12 +56,14 @@ def evaluator(space: Space, forward_mode: bool) -> Callable[[Any], Point]:
 
 
 def with_failures(trace: Trace, space: Space, outcome: Outcome, scale: Any) -> Trace:
-    slope = jnp.nan_to_num(outcome.last.gradient, nan=jnp.inf) * (
-        scale if scale.ndim == 1 else jnp.diag(scale)
-    )
-    slope = keep(space.active, abs(slope))
-    trace = noted(trace, "divergences", outcome.diverged, space.suspects(slope == slope.max()))
-    return noted(trace, "nan_gradients", outcome.nan_gradient.any(), space.suspects(outcome.nan_gradient))
+    def steepest() -> dict[str, Any]:
+        slope = jnp.nan_to_num(outcome.last.gradient, nan=jnp.inf)
+        slope = keep(space.active, abs(slope * (scale if scale.ndim == 1 else jnp.diag(scale))))
+        return space.suspects(slope == slope.max())
+
+    nan = outcome.nan_gradient
+    trace = noted(trace, "divergences", outcome.diverged, steepest)
+    return noted(trace, "nan_gradients", nan.any(), lambda: space.suspects(nan))
 
 
 def _move(

@@ -11,7 +11,7 @@ import numpy as np
 from ppl.arrays import is_float, spread
 from ppl.choices import Choices, Partial, covered, overlay, read_choices
 from ppl.errors import InputError
-from ppl.inference.execution import for_loop
+from ppl.inference.execution import seldom
 from ppl.jax_internals import traced
 from ppl.trace import Trace
 
@@ -67,17 +67,15 @@ def log_jacobian(
 def _log_determinant(transform: Callable[[Any], Any], point: Any, rows: Any, columns: Any) -> jax.Array:
     """Of the flagged rows and columns of the Jacobian, which may be known only at run time."""
 
-    def of_matrix(zero: Any, _: Any) -> jax.Array:
-        # Adding the loop's index keeps XLA from moving this work out of the loop.
-        matrix, size = jax.jacfwd(transform)(point + zero), min(len(rows), len(columns))
-        row_order, column_order = (jnp.argsort(zero - flags, stable=True)[:size] for flags in (rows, columns))
+    def of_matrix() -> jax.Array:
+        matrix, size = jax.jacfwd(transform)(point), min(len(rows), len(columns))
+        row_order, column_order = (jnp.argsort(~flags, stable=True)[:size] for flags in (rows, columns))
         active = rows[row_order][:, None] & columns[column_order]
         return jnp.linalg.slogdet(jnp.where(active, matrix[row_order][:, column_order], jnp.eye(size)))[1]
 
     slopes = jax.jvp(transform, (point,), (columns.astype(point.dtype),))[1]
-    of_one_value = jnp.where(rows, jnp.log(abs(slopes)), 0).sum()
-    # Under `vmap` a `cond` runs both sides. A loop is skipped if no particle needs it, as with births and deaths.
-    return for_loop((columns.sum() > 1).astype(int), of_matrix, of_one_value)
+    # A birth or a death of one value needs no matrix.
+    return seldom(columns.sum() > 1, of_matrix, jnp.where(rows, jnp.log(abs(slopes)), 0).sum())
 
 
 def _continuous(trace: Trace, entries: dict[str, Partial]) -> dict[str, Any]:

@@ -53,9 +53,7 @@ def accept(key: Key, old: Trace, new: Trace, log_ratio: Any) -> tuple[Trace, jax
         )
     accepted, before = _accepts(key, log_ratio), old.replace(starts=new.starts)
     trace = with_shared(choose(accepted, without_shared(new), without_shared(before)), old)
-    if trace.failures is not None:
-        trace = noted(trace, "nan_ratios", jnp.isnan(log_ratio), nan_sites(new))
-    return trace, accepted
+    return noted(trace, "nan_ratios", log_ratio != log_ratio, lambda: nan_sites(new)), accepted
 
 
 def propose_update(

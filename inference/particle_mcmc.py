@@ -118,7 +118,7 @@ def conditional_smc(
     pick = jax.random.categorical(derive(key, "pick"), log_weights)
     lines = follow_back(mode, past, pick[None])
     new, kept = inside.finish(derive(key, "finish"), lines[0] if mode == "eager" else take(lines, 0))
-    new = noted(new, "nan_ratios", jnp.isnan(log_weights).any(), dict.fromkeys(chosen, True))
+    new = noted(new, "nan_ratios", jnp.isnan(log_weights).any(), lambda: dict.fromkeys(chosen, True))
     return new, kept & (pick != 0)
 
 

@@ -75,13 +75,13 @@ class Health(NamedTuple):
     def report(self, since: "Health | None" = None, culprit: Callable[[int], str] = lambda _: "") -> None:
         if traced(*jax.tree.leaves(self)):
             return
-        if self.nan_step >= 0:
+        if int(self.nan_step) >= 0:
             raise InputError(
                 f"the weight of particle {self.nan_particle} is NaN or +inf at step {self.nan_step}"
                 f"{culprit(self.nan_particle)}: look for an invalid parameter or an index past the end of an "
                 "array, or pass nan_is_impossible=True"
             )
-        if self.dead_step >= 0:
+        if int(self.dead_step) >= 0:
             warn(f"every particle is impossible at step {self.dead_step}", DeadPopulationWarning)
         self.report_moves(since)
 
@@ -130,7 +130,8 @@ class Population:
     def start(
         cls, particles: Any, shared: Shared, log_weights: Any, log_evidence: Any, health: Health, mode: Mode
     ) -> "Population":
-        return cls(particles, shared, log_weights, log_evidence, jnp.full((), jnp.nan, float), health, mode)
+        no_rate: Any = np.full((), np.nan, jnp.result_type(float))
+        return cls(particles, shared, log_weights, log_evidence, no_rate, health, mode)
 
     def __len__(self) -> int:
         return len(self.log_weights)

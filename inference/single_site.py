@@ -87,7 +87,7 @@ def _sweep(key: Key, model: GenerativeFunction, trace: Trace, move: Move, count:
 
     (state, _), log_ratios = as_one_kernel(sweep)
     trace, kept = inside.finish(derive(key, "finish"), state.sites)
-    trace = noted(trace, "nan_ratios", jnp.isnan(log_ratios).sum(), dict.fromkeys(named, True))
+    trace = noted(trace, "nan_ratios", jnp.isnan(log_ratios).sum(), lambda: dict.fromkeys(named, True))
     return trace, kept * (thresholds < log_ratios).mean()
 
 

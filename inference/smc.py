@@ -1,5 +1,6 @@
 """Importance sampling, and sequential Monte Carlo on whole traces, one step at a time."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -108,6 +109,7 @@ def weighed_trace(
     return trace, total(terms, terms[:1]), score + score_term(run, trace, old)
 
 
+@functools.partial(jax.jit, static_argnums=0, inline=True)
 def uniform(count: int) -> jax.Array:
     return jnp.full(count, -np.log(count), float)
 

@@ -34,6 +34,7 @@ _ATOMS = (bool, int, float, complex, str, bytes, type(None), range)
 Path = tuple[Any, ...]
 
 
+@functools.cache
 def in_library(module: str | None) -> bool:
     return (module or "").partition(".")[0] in _LIBRARIES
 
@@ -97,20 +98,23 @@ def static_parts(structure: Any) -> tuple[Any, ...]:
 
 
 def _is_data(node: Any) -> bool:
-    if isinstance(node, list | tuple):
+    if isinstance(node, (list, tuple)):
         return len(node) > 1 and set(map(type, node)) <= {int, float}
-    return isinstance(node, np.ndarray | np.generic | jax.Array) or (
-        hasattr(type(node), "__array__") and not getattr(node, "requires_grad", False)
-    )
+    return hasattr(type(node), "__array__") and getattr(node, "requires_grad", False) is not True
 
 
 def _is_open(node: Any) -> bool:
     """Whether all of an object's state may matter. A library's logger or network is not worth searching."""
-    module = node.__module__ if isinstance(node, type) else type(node).__module__
-    if getattr(type(node), "watches_its_own_state", False) or isinstance(node, type):
+    return not in_library(node.__module__) if isinstance(node, type) else _has_open_instances(type(node))
+
+
+@functools.lru_cache(maxsize=4096)
+def _has_open_instances(kind: type) -> bool:
+    module = kind.__module__
+    if getattr(kind, "watches_its_own_state", False):
         return not in_library(module)
     ours = module.startswith(("numpyro.", "ppl.")) and not module.startswith("ppl.lm")
-    return ours or not in_library(module) or type(node).__name__.endswith(("Namespace", "frozen"))
+    return ours or not in_library(module) or kind.__name__.endswith(("Namespace", "frozen"))
 
 
 def _identity(node: Any) -> Any:

@@ -87,6 +87,26 @@ def gradient_only_if(flag: Any, function: Callable[[], Any]) -> Any:
     return rebuild(guarded(flag, captured))
 
 
+@custom_vmap
+def in_any_row(flag: Any) -> Any:
+    """Whether a flag holds in any row of the enclosing `vmap`s. A `cond` on this can skip work for all of them."""
+    return flag
+
+
+in_any_row.def_vmap(lambda _, mapped, flags: (in_any_row(flags.any()), False))
+
+
+@custom_vmap
+def running_sum(values: Any) -> Any:
+    """`cumsum` along the last axis. For a batch of middling rows, XLA is far quicker at a product of matrices."""
+    if values.ndim > 1 and 16 < (size := values.shape[-1]) <= 256:
+        return jnp.matmul(values, jnp.triu(jnp.ones((size, size), values.dtype)), precision="highest")
+    return jnp.cumsum(values, -1)
+
+
+running_sum.def_vmap(lambda _, mapped, values: (running_sum(values), True))
+
+
 def as_one_row(function: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
     """A costly elementwise function of integers, computed once and on flat arrays, under `vmap` too.
 
@@ -96,7 +116,7 @@ def as_one_row(function: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
     @custom_vmap
     def apply(*arrays: Any) -> jax.Array:
         shape = jnp.broadcast_shapes(*map(jnp.shape, arrays))
-        if math.prod(shape) < 16:
+        if sum(size > 1 for size in shape) < 2 or not all(shape):
             return function(*arrays)
         rows = [jnp.broadcast_to(array, shape).ravel() for array in arrays]
         # A branch that is always taken is a border that XLA does not fuse across.

@@ -13,6 +13,7 @@ from ppl.arrays import is_float
 from ppl.density import tails
 from ppl.density.dispatch import one_dispatch
 from ppl.density.supports import MIXTURES, WRAPPERS, coerce, has_atoms, interior
+from ppl.jax_internals import running_sum
 from ppl.keys import Key, derive, normal, uniform
 
 
@@ -36,7 +37,7 @@ def _sample(d: Any, key: Key, sample_shape: tuple[int, ...] = ()) -> Any:
     if sampler is dist.BernoulliProbs.sample:
         return (uniform(key, shape) < d.probs).astype(int)
     if sampler is dist.CategoricalProbs.sample:  # NumPyro's can return a first class of probability 0
-        bounds = jnp.cumsum(d.probs, -1)
+        bounds = running_sum(jax.lax.stop_gradient(jnp.asarray(d.probs, float)))
         return (bounds[..., :-1] <= uniform(key, (*shape, 1)) * bounds[..., -1:]).sum(-1)
     if sampler is dist.Poisson.sample:
         return _poisson(key, jnp.broadcast_to(d.rate, shape))
