@@ -11,17 +11,23 @@ _BATCHES = 8
 
 def mixing(values: np.ndarray) -> tuple[float, float]:
     """The ESS and split R-hat of one element's draws, over those in which it exists."""
-    if np.isnan(values).any():
-        chains = [chain for chain in (row[~np.isnan(row)] for row in values) if len(chain) >= 4]
-        length = min(map(len, chains), default=0)
-        values = np.array([chain[:length] for chain in chains], ndmin=2)
-    if values.shape[1] < 4 or not 0 < np.ptp(values) < np.inf:
+    values = _existing(values)
+    if not values.size or not 0 < np.ptp(values) < np.inf:
         return np.nan, np.nan
     with np.errstate(invalid="ignore", divide="ignore"):
         ess = diagnostics.effective_sample_size(values)
     # Draws that alternate can make the estimate huge or negative, so it is capped as in Stan.
     most = values.size * np.log10(values.size)
     return float(ess if 0 < ess < most else most), _split_r_hat(values)
+
+
+def _existing(values: np.ndarray) -> np.ndarray:
+    """The chains with at least four draws that are not NaN, cut to one length."""
+    if values.shape[1] >= 4 and not np.isnan(values).any():
+        return values
+    chains = [chain for chain in (row[~np.isnan(row)] for row in values) if len(chain) >= 4]
+    length = min(map(len, chains), default=0)
+    return np.array([chain[:length] for chain in chains], ndmin=2)
 
 
 def problems(draws: dict[str, Any], must_move: dict[str, Any]) -> list[str]:
@@ -60,11 +66,11 @@ def _worst(columns: np.ndarray) -> str | None:
         r_hat = np.sqrt(1 / np.maximum(1 - apart, 0))
     doubt = np.nan_to_num(np.maximum((r_hat - 1) / (MAX_R_HAT - 1), 3 * MIN_ESS / ess), nan=1.0)
     for index in np.argsort(-doubt, kind="stable")[: min(3, np.sum(doubt >= 1))]:
-        if r_hat[index] > 1.2:  # plain enough without the costlier ESS
-            return f"an R-hat of {_split_r_hat(columns[index].astype(float)):.3g}"
-        size, exact = mixing(columns[index].astype(float))
-        if exact > MAX_R_HAT or size < MIN_ESS:
-            return f"an R-hat of {exact:.2f} and an ESS of {size:.0f}"
+        values = _existing(columns[index].astype(float))
+        if values.size and (exact := _split_r_hat(values)) > MAX_R_HAT:
+            return f"an R-hat of {exact:.3g}"
+        if (size := mixing(values)[0]) < MIN_ESS:
+            return f"an ESS of {size:.0f}"
     return None
 
 

@@ -49,7 +49,7 @@ def log_density(distribution: Any, value: Any) -> jax.Array:
                 (logp != jnp.inf) | _inside_as_stated(support, value, logp)
             )
         logp = jnp.where(inside, logp, -jnp.inf)
-    valid = valid_parameters(distribution, logp.shape)
+    valid = log_prob is _categorical or valid_parameters(distribution, logp.shape)
     return logp if valid is True else jnp.where(valid, logp, jnp.nan)
 
 
@@ -168,7 +168,8 @@ def _categorical(d: Any, value: Any) -> Any:
         jnp.broadcast_to(probs, shape + probs.shape[-1:]),
         jnp.broadcast_to(value, shape).astype(int),
     )
-    return log(jnp.take_along_axis(rows, index[..., None], -1, mode="clip")[..., 0] / probs.sum(-1))
+    total = jnp.where(probs < 0, jnp.nan, probs).sum(-1)  # which tests the parameters too
+    return log(jnp.take_along_axis(rows, index[..., None], -1, mode="clip")[..., 0] / total)
 
 
 def _geometric(d: Any, value: Any) -> Any:
