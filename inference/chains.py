@@ -169,7 +169,11 @@ def recorder(population: Population, record: Recorder | None, num_draws: int) ->
 def _draw(record: Recorder, likelihoods: bool | None, trace: Trace) -> Draw:
     tallies = (trace.failures or Failures())._asdict().items()
     failures = {kind: tally for kind, tally in tallies if traced(*tally) or not staging()}
-    return Draw(record(trace), log_likelihoods(trace) if likelihoods else {} if likelihoods is None else None, failures)
+    return Draw(
+        record(trace),
+        log_likelihoods(trace) if likelihoods else {} if likelihoods is None else None,
+        failures,
+    )
 
 
 def refuse_impossible(population: Population) -> None:

@@ -108,36 +108,42 @@ running_sum.def_vmap(lambda _, mapped, values: (running_sum(values), True))
 
 
 def as_one_row(function: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
-    """A costly elementwise function of integers, computed once and on flat arrays, under `vmap` too.
+    """A costly elementwise function of integers, which under `vmap` is computed once, on flat arrays.
 
     Left to itself, XLA repeats it inside every use of the result, and vectorises only along a long last axis.
     """
 
-    @custom_vmap
-    def apply(*arrays: Any) -> jax.Array:
+    def fenced(*arrays: Any) -> jax.Array:
         shape = jnp.broadcast_shapes(*map(jnp.shape, arrays))
-        if sum(size > 1 for size in shape) < 2 or not all(shape):
+        if not 16 <= math.prod(shape) <= 4096:
             return function(*arrays)
-        rows = [jnp.broadcast_to(array, shape).ravel() for array in arrays]
+        rows = [
+            jnp.broadcast_to(array, shape).ravel() if array.size > 1 else array.ravel() for array in arrays
+        ]
         # A branch that is always taken is a border that XLA does not fuse across.
         unused = lambda *rows: jnp.zeros_like(function(*rows))  # noqa: E731
         return jax.lax.cond(rows[0][0] | 1 != 0, function, unused, *rows).reshape(shape)
 
-    @apply.def_vmap
+    apply, in_batch = custom_vmap(function), custom_vmap(fenced)
+
     def batched(_: int, mapped: list[bool], *arrays: Any) -> tuple[jax.Array, bool]:
         rank = max(array.ndim - flag for array, flag in zip(arrays, mapped, strict=True))
         aligned = (
             jnp.expand_dims(array, range(1, rank + 2 - array.ndim)) if flag else array
             for array, flag in zip(arrays, mapped, strict=True)
         )
-        return apply(*aligned), True
+        return in_batch(*aligned), True
 
+    apply.def_vmap(batched)
+    in_batch.def_vmap(batched)
     return apply
 
 
 _MAX_ELEMENTS = 1024
 # What XLA can emit inside one kernel. Callbacks, linear algebra, sorts and scatters are left out.
-_ACCESS = "while scan cond jit closed_call custom_jvp_call custom_vmap_call dynamic_slice dynamic_update_slice iota"
+_ACCESS = (
+    "while scan cond jit closed_call custom_jvp_call custom_vmap_call dynamic_slice dynamic_update_slice iota"
+)
 _ARITHMETIC = """
     abs add add_any and argmax argmin bitcast_convert_type broadcast_in_dim ceil clamp concatenate
     convert_element_type copy cos cumsum div eq erf erf_inv exp expm1 floor gather ge gt integer_pow is_finite
