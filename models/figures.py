@@ -14,6 +14,10 @@ def save_figure(figure: Figure, path: Path, title: str = "") -> None:
     """Write a PNG. The title may be a user's text, and is never read as a formula."""
     if title:
         figure.suptitle(textwrap.fill(printable(title), 100), parse_math=False, fontsize=11)
+    write_atomically(path, png_of(figure))
+
+
+def png_of(figure: Figure, dpi: int = 100) -> bytes:
     picture = io.BytesIO()
-    figure.savefig(picture, format="png", dpi=100)
-    write_atomically(path, picture.getvalue())
+    figure.savefig(picture, format="png", dpi=dpi)
+    return picture.getvalue()

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ppl.errors import InputError
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, load_language_model, printable
+from ppl.models.folders import results_in
+from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
 
 if TYPE_CHECKING:
     from ppl.lm import LanguageModel
@@ -32,6 +33,7 @@ def blocks(
     out: Annotated[
         Path | None, typer.Option(help="A folder for the scenes, the histogram and a GIF.")
     ] = None,
+    overwrite: Overwrite = False,
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
@@ -48,29 +50,30 @@ def blocks(
 
     from ppl.models.blockworld.prediction import predict
 
-    for number, (text, program) in enumerate(zip(texts, programs, strict=True), 1):
-        result = predict(program, runs, seed)
-        if out:
-            from ppl.models.blockworld.pictures import animate_bump, draw_prediction
+    with results_in(out, ["blocks-*.png", "bump-*.gif"], overwrite) as folder:
+        for number, (text, program) in enumerate(zip(texts, programs, strict=True), 1):
+            result = predict(program, runs, seed)
+            if folder:
+                from ppl.models.blockworld.pictures import animate_bump, draw_prediction
 
-            draw_prediction(text, result, out / f"blocks-{number}.png")
-            animate_bump(result.bumps[int(result.fallen.any(-1).argmax())], out / f"bump-{number}.gif")
-        if as_json:
-            record = {
-                "text": text,
-                "program": str(program),
-                "ratings": result.ratings.tolist(),
-                "mean": result.mean,
-            }
-            print(json.dumps(record | {"prior_probability": result.prior_probability}), flush=True)
-            continue
-        print(
-            f"{printable(text)}\n  program  {program}\n  fits 1 scene in {1 / result.prior_probability:,.0f}"
-        )
-        for rating, p in enumerate(result.ratings, 1):
-            label = {1: "more red", 7: "more yellow"}.get(rating, "")
-            print(f"  {label:>11} {rating}  {p:.3f} {'#' * round(40 * p)}")
-        print(f"  mean rating {result.mean:.2f}")
+                draw_prediction(text, result, folder / f"blocks-{number}.png")
+                animate_bump(result.bumps[int(result.fallen.any(-1).argmax())], folder / f"bump-{number}.gif")
+            if as_json:
+                record = {
+                    "text": text,
+                    "program": str(program),
+                    "ratings": result.ratings.tolist(),
+                    "mean": result.mean,
+                }
+                print(json.dumps(record | {"prior_probability": result.prior_probability}), flush=True)
+                continue
+            print(
+                f"{printable(text)}\n  program  {program}\n  fits 1 scene in {1 / result.prior_probability:,.0f}"
+            )
+            for rating, p in enumerate(result.ratings, 1):
+                label = {1: "more red", 7: "more yellow"}.get(rating, "")
+                print(f"  {label:>11} {rating}  {p:.3f} {'#' * round(40 * p)}")
+            print(f"  mean rating {result.mean:.2f}")
 
 
 def blocks_eval(
@@ -82,6 +85,7 @@ def blocks_eval(
     ] = None,
     runs: Runs = 400,
     out: Annotated[Path | None, typer.Option(help="A folder for the scatter plot.")] = None,
+    overwrite: Overwrite = False,
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
@@ -101,22 +105,29 @@ def blocks_eval(
     if baseline not in (None, "zero-shot", "few-shot") or (baseline and not lm):
         raise InputError("--baseline must be zero-shot or few-shot, and needs --lm")
     stimuli, model = load_stimuli(data), load_language_model(lm, lm_dtype, lm_device_map)
-    rng, rows = np.random.default_rng(seed), []
-    for index, stimulus in enumerate(track(stimuli, "Rating", console=Console(stderr=True), transient=True)):
-        try:
-            if baseline and model:
-                examples = held_out_examples(stimuli, index, rng) if baseline == "few-shot" else []
-                rows.append(ask_for_rating(model, stimulus.text, examples))
-            else:
-                rows.append(predict(_translate(stimulus.text, model), runs, int(rng.integers(2**31))).ratings)
-        except InputError as error:
-            raise InputError(f"{data}: stimulus {stimulus.id}: {error}") from None
-    results = fits(stimuli, np.array(rows))
-    for fit in results:
-        r2 = "none" if fit.r2 is None else f"{fit.r2:.3f}"
-        line = f"{printable(fit.group):12} {fit.stimuli:3} stimuli   R² {r2}   distance {fit.distance:.3f}"
-        print(json.dumps(fit._asdict()) if as_json else line)
-    if out:
-        from ppl.models.blockworld.pictures import draw_scatter
+    with results_in(out, ["scatter.png"], overwrite) as folder:
+        rng, rows = np.random.default_rng(seed), []
+        for index, stimulus in enumerate(
+            track(stimuli, "Rating", console=Console(stderr=True), transient=True)
+        ):
+            try:
+                if baseline and model:
+                    examples = held_out_examples(stimuli, index, rng) if baseline == "few-shot" else []
+                    rows.append(ask_for_rating(model, stimulus.text, examples))
+                else:
+                    rows.append(
+                        predict(_translate(stimulus.text, model), runs, int(rng.integers(2**31))).ratings
+                    )
+            except InputError as error:
+                raise InputError(f"{data}: stimulus {stimulus.id}: {error}") from None
+        results = fits(stimuli, np.array(rows))
+        for fit in results:
+            r2 = "none" if fit.r2 is None else f"{fit.r2:.3f}"
+            line = (
+                f"{printable(fit.group):12} {fit.stimuli:3} stimuli   R² {r2}   distance {fit.distance:.3f}"
+            )
+            print(json.dumps(fit._asdict()) if as_json else line)
+        if folder:
+            from ppl.models.blockworld.pictures import draw_scatter
 
-        draw_scatter(stimuli, np.array(rows), baseline or "PiLoT", out / "scatter.png")
+            draw_scatter(stimuli, np.array(rows), baseline or "PiLoT", folder / "scatter.png")

@@ -9,8 +9,9 @@ from typing import Annotated
 import typer
 
 from ppl.errors import InputError
+from ppl.models.folders import results_in
 from ppl.models.gstp.grid import PAPER_GRID, Grid, load_grid
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, load_language_model, printable
+from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
 
 Map = Annotated[Path | None, typer.Option("--map", help="A text file: . floor, # wall, A start, 1-9 goals.")]
 Prior = Annotated[str | None, typer.Option(help="A weight for each goal, as in 1,1,2,1.")]
@@ -41,6 +42,7 @@ def goal(
         bool, typer.Option("--baseline", help="Ask the --lm model directly instead.")
     ] = False,
     out: Annotated[Path | None, typer.Option(help="A folder for one picture of each description.")] = None,
+    overwrite: Overwrite = False,
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
@@ -54,43 +56,44 @@ def goal(
     if baseline and (lm is None or out or particles or prior or finished):
         raise InputError("--baseline needs --lm, and goes without --out, --particles, --prior and --finished")
     model = load_language_model(lm, lm_dtype, lm_device_map)
-    for number, text in enumerate(texts, 1):
-        if baseline and model:
-            from ppl.models.gstp.baseline import ask_directly
+    with results_in(out, ["goal-*.png"], overwrite) as folder:
+        for number, text in enumerate(texts, 1):
+            if baseline and model:
+                from ppl.models.gstp.baseline import ask_directly
 
-            posterior, steps, details = ask_directly(text, grid, model), [], {}
-        else:
-            result = infer_goal(
-                text,
-                grid,
-                finished=finished,
-                lm=model,
-                reader=reader,
-                particles=particles,
-                rejuvenation=rejuvenation,
-                seed=seed,
-            )
-            posterior, details = (
-                result.posterior,
-                {"phrases": result.phrases, "history": result.history.tolist()},
-            )
-            steps = list(zip([*result.phrases, "(arrived)"], result.history[1:], strict=False))
-            if not result.phrases:
-                print(
-                    f'warning: no move was found in "{printable(text)}", so this is the prior',
-                    file=sys.stderr,
+                posterior, steps, details = ask_directly(text, grid, model), [], {}
+            else:
+                result = infer_goal(
+                    text,
+                    grid,
+                    finished=finished,
+                    lm=model,
+                    reader=reader,
+                    particles=particles,
+                    rejuvenation=rejuvenation,
+                    seed=seed,
                 )
-            if out:
-                from ppl.models.gstp.pictures import draw_posterior
+                posterior, details = (
+                    result.posterior,
+                    {"phrases": result.phrases, "history": result.history.tolist()},
+                )
+                steps = list(zip([*result.phrases, "(arrived)"], result.history[1:], strict=False))
+                if not result.phrases:
+                    print(
+                        f'warning: no move was found in "{printable(text)}", so this is the prior',
+                        file=sys.stderr,
+                    )
+                if folder:
+                    from ppl.models.gstp.pictures import draw_posterior
 
-                draw_posterior(text, grid, result, out / f"goal-{number}.png")
-        if as_json:
-            print(json.dumps({"text": text, "posterior": posterior.tolist(), **details}))
-            continue
-        print(printable(text))
-        print(" " * 32 + "".join(f"  goal {goal}" for goal in range(1, len(grid.goals) + 1)))
-        for label, row in steps or [("", posterior)]:
-            print(f"  {printable(label):30}" + "".join(f"{p:8.3f}" for p in row))
+                    draw_posterior(text, grid, result, folder / f"goal-{number}.png")
+            if as_json:
+                print(json.dumps({"text": text, "posterior": posterior.tolist(), **details}))
+                continue
+            print(printable(text))
+            print(" " * 32 + "".join(f"  goal {goal}" for goal in range(1, len(grid.goals) + 1)))
+            for label, row in steps or [("", posterior)]:
+                print(f"  {printable(label):30}" + "".join(f"{p:8.3f}" for p in row))
 
 
 def walk(

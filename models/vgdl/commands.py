@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, load_language_model, printable
+from ppl.models.folders import check_writable, results_in
+from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
 
 if TYPE_CHECKING:
+    from .run import Result, Run
     from .syntax.game import Game
+    from .views.results import RunFolder
 
 GameName = Annotated[str, typer.Argument(metavar="GAME", help="A bundled game's name, or a game's folder.")]
 Preset = Annotated[str, typer.Option(help="'default', or 'paper' for the paper's inference and planner.")]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results in the --out folder.")]
 
 INTERRUPTED = 130
 
@@ -24,6 +26,9 @@ def configure_jax(cache: bool = True) -> None:
     """Settings for a process that only plays games. The library never makes them by itself."""
     import jax
 
+    from .compiling import mend_cache_on_reading
+
+    mend_cache_on_reading()
     # The kernels are too small to share out, so XLA's other threads would only spin, looking for work.
     os.environ.setdefault("PJRT_NPROC", "1")
     jax.config.update("jax_platforms", "cpu")
@@ -76,15 +81,33 @@ def learn(
     from .match import Limits
     from .run import Run
     from .views.results import RunFolder, result_as_json
-    from .views.terminal import LiveProgress, result_text
+    from .views.terminal import result_text
 
     messages = [*(advice or ()), *map(read_advice_file, advice_file or ())]
     told = Advice(
         messages, load_language_model(lm, lm_dtype, lm_device_map), language_likelihood, language_proposals
     )
     run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, preset, oracle, told)
-    folder, interrupted = out and RunFolder(out, overwrite), False
-    with LiveProgress(len(loaded.levels), lives) as display:
+    with results_in(out, RunFolder.CONTENTS, overwrite, keep_partial=True) as folder:
+        result, interrupted = _play(run, folder and RunFolder(folder))
+        report = json.dumps(result_as_json(result)) if as_json else result_text(result)
+        if interrupted:
+            if folder:
+                kept = "; the earlier results are as they were" * (folder != out)
+                print(printable(f"Stopped. The play so far is saved in {folder}{kept}"), file=sys.stderr)
+            print(report)
+            raise typer.Exit(INTERRUPTED)
+    if out:
+        print(printable(f"Saved in {out}"), file=sys.stderr)
+    print(report)
+
+
+def _play(run: "Run", folder: "RunFolder | None") -> tuple["Result", bool]:
+    """The result, and whether Ctrl-C cut it short."""
+    from .views.terminal import LiveProgress
+
+    interrupted = False
+    with LiveProgress(len(run.game.levels), run.limits.lives) as display:
 
         def on_progress(progress: Any) -> None:
             display.update(progress)
@@ -103,10 +126,7 @@ def learn(
         result = run.result()
     if folder:
         folder.finish(result)
-        print(f"Saved in {out}", file=sys.stderr)
-    print(json.dumps(result_as_json(result)) if as_json else result_text(result))
-    if interrupted:
-        raise typer.Exit(INTERRUPTED)
+    return result, interrupted
 
 
 def infer(
@@ -121,17 +141,16 @@ def infer(
     configure_jax()
     from . import run
     from .episodes import load_episode
-    from .syntax.folder import save_game
+    from .syntax.folder import files_of, save_game
     from .syntax.printer import format_game
-    from .views.results import beliefs_as_json, claim_folder
+    from .views.results import beliefs_as_json
     from .views.terminal import beliefs_text
 
     loaded = [load_episode(path) for path in episodes]
-    if out:
-        claim_folder(out, ("inferred*.txt",), overwrite)
-    beliefs = run.infer(loaded, seed=seed, preset=preset)
-    if out:
-        save_game(beliefs.game, out)
+    with results_in(out, files_of("inferred"), overwrite) as folder:
+        beliefs = run.infer(loaded, seed=seed, preset=preset)
+        if folder:
+            save_game(beliefs.game, folder)
     record = {"theory": format_game(beliefs.game), "beliefs": beliefs_as_json(beliefs)}
     print(json.dumps(record) if as_json else beliefs_text(beliefs))
 
@@ -151,15 +170,14 @@ def generate(
     """Draw new games from the prior, and keep those that the oracle wins and random keys rarely do."""
     configure_jax()
     from .generation.selection import generate_game
-    from .syntax.folder import save_game
-    from .views.results import claim_folder
+    from .syntax.folder import files_of, save_game
 
-    claim_folder(out, (), overwrite)
+    check_writable(out)
     for number in range(seed, seed + count):
         game = generate_game(number, theme=theme, levels=levels)
         folder = out / game.name
-        claim_folder(folder, (f"{game.name}*.txt",), overwrite)
-        save_game(game, folder)
+        with results_in(folder, files_of(game.name), overwrite) as draft:
+            save_game(game, draft or folder)
         record = {"game": game.name, "folder": str(folder), "levels": len(game.levels)}
         print(json.dumps(record) if as_json else printable(str(folder)), flush=True)
 

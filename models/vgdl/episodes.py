@@ -14,33 +14,65 @@ from ppl.errors import InputError
 from ppl.files import write_atomically
 
 from .engine.session import parse_action
-from .observation import Episode, Observation
+from .observation import Episode, KeyEvent, Observation
 from .syntax.game import CELL, MAX_SIDE, MAX_SPRITES
 
 FORMAT, VERSION = "hearsay-episode", 1
 MAX_BYTES = 1 << 30  # once unpacked
 MAX_LINE_BYTES = 1 << 20
 MAX_FRAMES = 1_000_000
+MAX_FRAMES_PER_KEY = 100
 
+_GZIP = 31  # zlib then writes no time stamp, so the same play gives the same bytes
 _COLOR = re.compile(r"[A-Z][A-Z0-9_]{0,39}")
 _MAX_INTEGER = 2**31 - 1
 
 
+def episode_path(folder: Path, number: int, level: int) -> Path:
+    """Where a run's or a participant's folder has its attempt of this number."""
+    return folder / "episodes" / f"{number:04}_lvl{level}.jsonl.gz"
+
+
 def save_episode(episode: Episode, path: str | Path) -> None:
+    EpisodeWriter(episode).save(path)
+
+
+class EpisodeWriter:
+    """Saves a growing episode again and again, and packs each frame only once."""
+
+    def __init__(self, episode: Episode) -> None:
+        self._episode, self._num_packed, self._packed = episode, 0, b""
+        self._packer = zlib.compressobj(wbits=_GZIP)
+
+    def save(self, path: str | Path) -> None:
+        episode = self._episode
+        lines = (_line(_frame(episode, n)) for n in range(self._num_packed, len(episode.frames)))
+        self._packed += b"".join(map(self._packer.compress, lines))
+        self._num_packed = len(episode.frames)
+        # The header counts the frames, so it is a gzip member of its own. Readers see one stream.
+        header = zlib.compress(_line(_header(episode)), wbits=_GZIP)
+        write_atomically(path, header + self._packed + self._packer.copy().flush())
+
+
+def _header(episode: Episode) -> dict[str, Any]:
     width, height = episode.frames[0].shape
     header = {"format": FORMAT, "version": VERSION, "game": episode.game, "level": episode.level}
     header |= {"seed": episode.seed, "width": width, "height": height, "frames": len(episode.frames)}
-    packer = zlib.compressobj(wbits=31)  # gzip, with no time stamp: the same play gives the same bytes
-    chunks = [packer.compress(_line(header))]
-    for action, frame in zip([None, *episode.actions], episode.frames, strict=False):
-        columns = frame.ids.tolist(), frame.colors, (frame.x / CELL).tolist(), (frame.y / CELL).tolist()
-        record = {
-            "action": None if action is None else action.name.lower(),
-            "sprites": list(zip(*columns, strict=True)),
-        }
-        record |= {key: getattr(frame, key) for key in ("avatar", "held", "reward", "won", "lost", "cut_off")}
-        chunks.append(packer.compress(_line(record)))
-    write_atomically(path, b"".join([*chunks, packer.flush()]))
+    return header | ({"frames_per_key": episode.frames_per_key} if episode.frames_per_key else {})
+
+
+def _frame(episode: Episode, number: int) -> dict[str, Any]:
+    frame = episode.frames[number]
+    columns = frame.ids.tolist(), frame.colors, (frame.x / CELL).tolist(), (frame.y / CELL).tolist()
+    record: dict[str, Any] = {
+        "action": episode.actions[number - 1].name.lower() if number else None,
+        "sprites": list(zip(*columns, strict=True)),
+    }
+    record |= {key: getattr(frame, key) for key in ("avatar", "held", "reward", "won", "lost", "cut_off")}
+    if episode.times:
+        record["time"] = episode.times[number]
+        record["keys"] = [event._asdict() | {"key": event.key.name.lower()} for event in episode.keys[number]]
+    return record
 
 
 def _line(record: dict[str, Any]) -> bytes:
@@ -60,6 +92,9 @@ def load_episode(path: str | Path) -> Episode:
             else:
                 episode.actions += [parse_action(record["action"])] if episode.frames else []
                 episode.frames.append(_read_frame(record, episode.frames, shape))
+                if episode.times or ("time" in record and len(episode.frames) == 1):
+                    episode.times.append(_seconds(record))
+                    episode.keys.append(_read_keys(record["keys"]))
     except InputError as error:
         raise InputError(f"{path}:{number}: {error}") from None
     except KeyError as error:
@@ -117,6 +152,20 @@ def _integer(record: dict[str, Any], key: str, low: int, high: int) -> int:
     return record[key]
 
 
+def _seconds(record: dict[str, Any]) -> float:
+    if type(record["time"]) not in (int, float) or not 0 <= record["time"] < 1e12:
+        raise InputError("time must be a number of seconds since 1970")
+    return float(record["time"])
+
+
+def _read_keys(keys: Any) -> tuple[KeyEvent, ...]:
+    if not isinstance(keys, list) or not all(
+        isinstance(k, dict) and type(k.get("down")) is bool for k in keys
+    ):
+        raise InputError("keys must be a list, with key, down (true or false) and time for each")
+    return tuple(KeyEvent(parse_action(event["key"]), event["down"], _seconds(event)) for event in keys)
+
+
 def _read_header(record: dict[str, Any]) -> tuple[Episode, tuple[int, int], int]:
     if record.get("format") != FORMAT:
         raise InputError("this is not the header of an episode, such as `ppl learn --out` writes")
@@ -127,6 +176,8 @@ def _read_header(record: dict[str, Any]) -> tuple[Episode, tuple[int, int], int]
     episode = Episode(
         str(record["game"]), _integer(record, "level", 0, 999), _integer(record, "seed", -(2**64), 2**64), []
     )
+    if record.get("frames_per_key") is not None:
+        episode.frames_per_key = _integer(record, "frames_per_key", 1, MAX_FRAMES_PER_KEY)
     shape = _integer(record, "width", 1, MAX_SIDE), _integer(record, "height", 1, MAX_SIDE)
     return episode, shape, _integer(record, "frames", 1, MAX_FRAMES + 1)
 

@@ -1,7 +1,7 @@
 """One player on one game, under a protocol of lives and reaction time."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -10,7 +10,7 @@ import numpy as np
 from ppl.errors import InputError
 
 from .engine.session import Session
-from .episodes import MAX_FRAMES
+from .episodes import MAX_FRAMES, MAX_FRAMES_PER_KEY
 from .observation import Episode, Observation
 from .syntax.game import NOOP_FRAMES, Action, Game
 
@@ -24,7 +24,11 @@ class Limits:
     frames_per_key: int = 4
 
     def __post_init__(self) -> None:
-        for name, most in (("lives", 1000), ("max_frames", MAX_FRAMES), ("frames_per_key", 100)):
+        for name, most in (
+            ("lives", 1000),
+            ("max_frames", MAX_FRAMES),
+            ("frames_per_key", MAX_FRAMES_PER_KEY),
+        ):
             if not 1 <= (value := getattr(self, name)) <= most:
                 raise InputError(f"{name} must be from 1 to {most:,}, not {value}")
 
@@ -82,6 +86,10 @@ class Record:
         return sum(attempt.outcome in ("lost", "cut off") for attempt in self.attempts)
 
     @property
+    def finished(self) -> bool:
+        return self.levels_won == self.levels or self.lives_lost == self.lives
+
+    @property
     def frames(self) -> int:
         return sum(attempt.frames for attempt in self.attempts)
 
@@ -130,20 +138,29 @@ def play_episode(
             on_key()
 
 
+def check_playable(game: Game) -> None:
+    if not any(ending.win for ending in game.endings):
+        raise InputError(f"{game.name}: there is no way to win; no line of the TerminationSet has win=True")
+    if not game.levels:
+        raise InputError(f"{game.name}: the game has no levels")
+
+
+def attempt_seeds(seed: int) -> Iterator[int]:
+    """The engine's seed for each attempt in turn, whoever plays."""
+    rng = np.random.default_rng([seed % 2**32, 0])
+    while True:
+        yield int(rng.integers(2**31))
+
+
 class Match:
     """A win moves on to the next level, within the same life. `record` may be read at any time."""
 
     def __init__(self, game: Game, player: Player, limits: Limits, seed: int = 0) -> None:
-        if not any(ending.win for ending in game.endings):
-            raise InputError(
-                f"{game.name}: there is no way to win; no line of the TerminationSet has win=True"
-            )
-        if not game.levels:
-            raise InputError(f"{game.name}: the game has no levels")
+        check_playable(game)
         self.game, self.player, self.limits = game, player, limits
         self.first_frames: dict[int, Observation] = {}
         self._attempts: list[Attempt] = []
-        self._seeds = np.random.default_rng([seed % 2**32, 0])
+        self._seeds = attempt_seeds(seed)
         self._start = time.perf_counter(), time.process_time()
 
     def play(
@@ -154,9 +171,11 @@ class Match:
         """`on_progress` follows each key, and `on_episode` each episode, even one that an exception cut short."""
         level = lives_lost = 0
         while level < len(self.game.levels) and lives_lost < self.limits.lives:
-            seed = int(self._seeds.integers(2**31))
+            seed = next(self._seeds)
             session = Session(self.game, level, seed, self.limits.max_frames)
-            episode = Episode(self.game.name, level, seed, [session.observe()])
+            episode = Episode(
+                self.game.name, level, seed, [session.observe()], [], self.limits.frames_per_key
+            )
             self.first_frames.setdefault(level, episode.frames[0])
 
             def report(episode: Episode = episode, lives_lost: int = lives_lost) -> None:

@@ -1,6 +1,7 @@
 """The boundary between a game and a player: an `Observation` is all that crosses it."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +38,14 @@ class Observation:
         return replace(self, **{name: getattr(earlier, name) for name in same})
 
 
+class KeyEvent(NamedTuple):
+    """A person's key going down or coming up, at a time in seconds since 1970."""
+
+    key: Action
+    down: bool
+    time: float
+
+
 @dataclass
 class Episode:
     """One attempt at one level. `actions[t]` led from `frames[t]` to `frames[t + 1]`."""
@@ -46,3 +55,7 @@ class Episode:
     seed: int
     frames: list[Observation]
     actions: list[Action] = field(default_factory=list)
+    frames_per_key: int | None = None  # if it was recorded
+    # For a person's play, by frame: when it was sent to the screen, and the keys that came in before it.
+    times: list[float] = field(default_factory=list)
+    keys: list[tuple[KeyEvent, ...]] = field(default_factory=list)

@@ -1,13 +1,16 @@
 """`ppl experiment` and `ppl chain`. Each imports what it needs, so that `--help` stays quick."""
 
+import contextlib
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ppl.errors import InputError
+from ppl.models.folders import locked
 from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, printable
 
 from ..commands import INTERRUPTED, GameName, Preset
@@ -91,23 +94,22 @@ def experiment(
     model = ModelName(lm, lm_dtype, lm_device_map) if lm else None
     settings, folder = Settings(name, preset, model, generations, predecessors), out or Path("out", name)
     if report_only:
-        if (found := store.load_settings(folder).experiment) != name:
-            raise InputError(f"{folder} holds the experiment {found!r}, not {name!r}")
+        store.load_settings(folder, name)
         outcomes = {run.slot: run.outcome for run in store.load_runs(folder)}
-        tally = Tally(outcomes, reused=len(outcomes))
-    else:
-        for other in reuse or ():
-            store.load_settings(other)
-        limits = _limits(settings, lives, max_frames, frames_per_key)
-        sources = Sources(
-            game or (), release, games, human_messages, model_messages, play or (), limits_file, limits
-        )
-        jobs = _prepare(folder, settings, sources, range(seeds), condition or [], baseline or [])
+        _report(folder, name, Tally(outcomes, reused=len(outcomes)), as_json)
+        return
+    for other in reuse or ():
+        _check_reusable(other)
+    limits = _limits(settings, lives, max_frames, frames_per_key)
+    sources = Sources(
+        game or (), release, games, human_messages, model_messages, play or (), limits_file, limits
+    )
+    with _prepared(folder, settings, sources, range(seeds), condition or [], baseline or []) as jobs:
         count = workers or (1 if lm else joblib.cpu_count())
         tally = conduct(
             jobs, folder, DaskWorkers(scheduler) if scheduler else LocalWorkers(count), reuse or ()
         )
-    _report(folder, tally, as_json)
+        _report(folder, name, tally, as_json)
     _exit(tally)
 
 
@@ -143,8 +145,8 @@ def chain(
     sources = Sources([game], limits_file=limits_file, limits=limits)
     with tempfile.TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
-        jobs = _prepare(folder, settings, sources, range(seed, seed + 1), [], [])
-        tally = conduct(jobs, folder, LocalWorkers(1))
+        with _prepared(folder, settings, sources, range(seed, seed + 1), [], []) as jobs:
+            tally = conduct(jobs, folder, LocalWorkers(1))
     for number, outcome in enumerate(tally.outcomes.values(), start=1):
         measures = {name: getattr(outcome, name) for name in ("levels", "levels_won", "lives_lost", "nauc")}
         bar = "#" * outcome.levels_won + "." * (outcome.levels - outcome.levels_won)
@@ -154,7 +156,7 @@ def chain(
         )
         print(json.dumps({"generation": number, **measures, "advice": outcome.written}) if as_json else text)
     if out:
-        say(f"The plot and the messages are in {write_report(out, tally.failures)[0]}")
+        say(f"The plot and the messages are in {write_report(out, settings.experiment, tally.failures)[0]}")
     _exit(tally)
 
 
@@ -166,9 +168,22 @@ def _limits(
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _prepare(
+def _check_reusable(folder: Path) -> None:
+    from .provenance import alike, describe, made_by
+    from .store import load_runs
+    from .study import say
+
+    if not (runs := load_runs(folder)) and not (folder / "experiment.json").exists():
+        raise InputError(f"{folder} is not an experiment's folder: it has no runs")
+    if unlike := [run.outcome.made_by for run in runs if not alike(run.outcome.made_by, made_by())]:
+        say(f"{len(unlike)} runs in {folder} are not reused, since they are by {describe(unlike[0])}")
+
+
+@contextlib.contextmanager
+def _prepared(
     folder: Path, settings: "Settings", sources: "Sources", seeds: range, only: list[str], also: list[str]
-) -> "list[Job]":
+) -> "Iterator[list[Job]]":
+    """The jobs, with the folder held for them."""
     from ..run import PRESETS
     from . import store
     from .designs import plan, unserved
@@ -181,28 +196,40 @@ def _prepare(
     jobs = plan(settings, materials, seeds, only, also)
     for condition, games in unserved(jobs):
         say(f"warning: the condition {condition!r} has no messages or finished play for {', '.join(games)}")
-    store.claim(folder, settings, materials)
-    return jobs
+    with locked(folder):
+        store.claim(folder, settings, materials, jobs)
+        yield jobs
 
 
-def _report(folder: Path, tally: "Tally", as_json: bool) -> None:
+def _report(folder: Path, experiment: str, tally: "Tally", as_json: bool) -> None:
+    from .provenance import alike, describe, made_by
     from .report import format_estimate, write_report
+    from .study import say
 
-    page, summary = write_report(folder, tally.failures)
+    page, summary = write_report(folder, experiment, tally.failures)
+    if not alike(summary["made_by"], made_by()):
+        say(
+            f"These runs are by {describe(summary['made_by'])}. To measure this version, choose another folder."
+        )
     counts = {"runs": tally.settled, "reused": tally.reused, "failed": len(tally.failures)}
     if as_json:
         print(json.dumps({**counts, "report": str(page), "effects": summary["effects"]}))
         return
-    for name, row in summary["conditions"].items():
-        print(f"{name:15} {row['runs']:4} runs   nAUC {row['nauc']:.3f}   lives lost {row['lives_lost']:.2f}")
+    for comparison in summary["comparisons"]:
+        print(printable(f"On {', '.join(comparison['games'])}:"))
+        for name, row in comparison["conditions"].items():
+            print(
+                f"  {name:15} {row['runs']:4} runs   nAUC {row['nauc']:.3f}   lives lost {row['lives_lost']:.2f}"
+            )
     for row in summary["effects"]:
         nauc, lives = format_estimate(row["nauc"], 3), format_estimate(row["lives_lost"], 2)
-        print(f"{row['condition']} against {row['against']}: nAUC {nauc}, lives lost {lives}")
+        games = f"{row['games']} {'game' if row['games'] == 1 else 'games'}"
+        print(f"{row['condition']} against {row['against']}, on {games}: nAUC {nauc}, lives lost {lives}")
     print(
         "{runs} runs, {reused} reused, {failed} failed.".format(**counts), f"Report: {printable(str(page))}"
     )
 
 
 def _exit(tally: "Tally") -> None:
-    if tally.interrupted or tally.failures:
+    if tally.interrupted or tally.failures or tally.lost_workers:
         raise typer.Exit(INTERRUPTED if tally.interrupted else 1)

@@ -15,6 +15,7 @@ from .materials import Material
 from .trial import ModelName, Trial, recorded_match
 
 ALONE = "alone"
+MAX_GENERATIONS = 200
 
 
 class Slot(NamedTuple):
@@ -104,7 +105,7 @@ def _people(advised: bool) -> Callable[[Material, int], Setup | None]:
     def setup(material: Material, person: int) -> Setup | None:
         game, limits = material.game, material.limits
         records = [(play, recorded_match(game, limits, play)) for play in material.plays]
-        ended = [play for play, r in records if r.levels_won == r.levels or r.lives_lost == r.lives]
+        ended = [play for play, r in records if r.finished]
         plays = [play for play in ended if bool(play.heard) == advised]
         if person >= len(plays):
             return None

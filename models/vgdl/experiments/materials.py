@@ -16,8 +16,10 @@ from ..match import Limits
 from ..observation import Episode
 from ..syntax.folder import bundled_games, load_game
 from ..syntax.game import Game
+from ..syntax.names import listing, looks_like_level, misnamed
 from ..syntax.printer import format_game
 from .limits_file import read_limits
+from .messages import check_games, message_files, slip_for
 
 HEARD_FILE, MESSAGE_FILE = "heard.txt", "message.txt"  # beside a person's `episodes` folder
 
@@ -72,23 +74,39 @@ class Sources:
 
 
 def gather(sources: Sources, warn: Callable[[str], None]) -> list[Material]:
-    human = _messages(sources.human_messages or _released_messages(sources.release, "human"))
-    model = _messages(sources.model_messages or _released_messages(sources.release, "machine"))
-    plays = [_play(folder) for root in sources.plays for folder in _episode_folders(root)]
+    human = message_files(sources.human_messages or _released_messages(sources.release, "human"))
+    model = message_files(sources.model_messages or _released_messages(sources.release, "machine"))
+    people = {folder.resolve(): folder for root in sources.plays for folder in _episode_folders(root)}
+    plays = [_play(folder) for folder in people.values() if _episode_files(folder)]
     table = read_limits(sources.limits_file) if sources.limits_file else {}
+    folders = _game_folders(sources)
+    locations = _game_locations(sources, folders, {*human, *model})
+    games = [load_game(location) for location in locations]
+    names = {game.name.lower() for game in games}
+    siblings = (path for place in map(Path, locations) if place.is_dir() for path in place.parent.glob("*"))
+    known = {*names, *folders, *bundled_games(), *(_bare(path.name) for path in siblings if path.is_dir())}
+    for messages in (human, model):
+        check_games(messages, names, known, warn)
     materials: dict[str, Material] = {}
-    for game in map(load_game, _game_locations(sources, {*human, *model})):
+    for game in games:
         if (key := game.name.lower()) in materials:
             raise InputError(f"two of the games are called {game.name!r}")
         for warning in game.warnings:
             warn(warning)
         if table and key not in table:
+            for name in (name for name in table if name not in known and slip_for(name, [key])):
+                raise InputError(f"{sources.limits_file}: there is no game {name!r}; did you mean {key!r}?")
             warn(f"{sources.limits_file} has no row for {game.name}, which gets the default limits")
-        own = tuple(play for play in plays if play.episodes[0].game == game.name)
+        own = tuple(play for play in plays if play.episodes[0].game.lower() == key)
         written = [play.message for play in own if play.message]
+        limits = Limits(**table.get(key, {}) | dict(sources.limits))
+        for pace in {play.episodes[0].frames_per_key for play in own} - {None, limits.frames_per_key}:
+            warn(
+                f"people played {game.name} at {pace} frames a key, and agents play at {limits.frames_per_key}"
+            )
         materials[key] = Material(
             game,
-            Limits(**table.get(key, {}) | dict(sources.limits)),
+            limits,
             (*map(read_advice_file, human.get(key, ())), *written),
             tuple(map(read_advice_file, model.get(key, ()))),
             own,
@@ -98,59 +116,79 @@ def gather(sources: Sources, warn: Callable[[str], None]) -> list[Material]:
     return list(materials.values())
 
 
-def _listing(folder: Path) -> list[Path]:
-    try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from None
-
-
 def _released_messages(release: Path | None, writer: str) -> Path | None:
     folder = release and release / "data_input" / "descriptions" / f"{writer}_no_feedback"
     return folder if folder and folder.is_dir() else None
 
 
-def _messages(folder: Path | None) -> dict[str, list[Path]]:
-    """By game, in the order of their numbers."""
-    if folder is None:
-        return {}
-    names = [(re.fullmatch(r"(.+)_([0-9]+)\.txt", path.name.lower()), path) for path in _listing(folder)]
-    found: dict[str, list[Path]] = {}
-    for game, _, path in sorted((name[1], int(name[2]), path) for name, path in names if name):
-        found.setdefault(game, []).append(path)
-    if not found:
-        raise InputError(f"{folder}: no messages; expected files called GAME_0.txt, GAME_1.txt, ...")
-    return found
-
-
-def _game_locations(sources: Sources, described: set[str]) -> Sequence[str | Path]:
+def _game_folders(sources: Sources) -> dict[str, Path]:
+    """By name. A folder with anything like a level is a game's, so that a fault in it is told."""
     root = sources.games_folder or (sources.release and sources.release / "games")
     if root is None:
-        return sources.games or bundled_games()
-    folders = {path.name.lower(): path for path in _listing(root) if any(path.glob("*_[lL][vV][lL]0.*"))}
-    folders = {name.removesuffix("_v0"): path for name, path in folders.items()}
+        return {}
+    folders = [path for path in listing(root) if path.is_dir() and _holds_game(path)]
     if not folders:
         raise InputError(f"{root}: no game folders here; to run on one game's folder, use --game")
+    by_name = {_bare(path.name): path for path in folders}
+    for path in (path for path in folders if by_name[_bare(path.name)] != path):
+        raise InputError(f"{path} and {by_name[_bare(path.name)]} are folders of one game; keep one")
+    return by_name
+
+
+def _holds_game(folder: Path) -> bool:
+    name = _bare(folder.name)
+    return any(looks_like_level(path, name) or path.name.lower() == f"{name}.txt" for path in listing(folder))
+
+
+def _bare(name: str) -> str:
+    return name.lower().removesuffix("_v0")
+
+
+def _game_locations(sources: Sources, folders: dict[str, Path], described: set[str]) -> Sequence[str | Path]:
     if sources.games:
-        return [folders.get(name.lower().removesuffix("_v0"), name) for name in sources.games]
+        return [folders.get(_bare(name), name) for name in sources.games]
     # A release may also hold games that were no part of its study, and so have no messages.
     studied = [path for name, path in folders.items() if name in described and sources.release]
-    return studied or list(folders.values())
+    return studied or list(folders.values()) or bundled_games()
 
 
 def _episode_folders(root: Path) -> Iterable[Path]:
-    folders = sorted({path.parent for path in root.rglob("*.jsonl.gz")})
+    paths = (path for path in root.rglob("*") if ".jsonl" in path.name.lower())
+    shown = (path for path in paths if not any(part[0] == "." for part in path.relative_to(root).parts))
+    folders = sorted({p.parent for p in shown if p.parent.name == "episodes" or p.name.endswith(".jsonl.gz")})
     if not folders:
         raise InputError(f"{root}: no episodes under this folder, such as `ppl play` writes")
     return folders
 
 
+def _episode_files(folder: Path) -> list[Path]:
+    """In the order of their numbers."""
+    paths = [path for path in listing(folder) if re.search(r"\.jsonl|\.gz$", path.name.lower())]
+    packed = {path.name for path in paths if re.fullmatch(r"[^ ()]+\.jsonl\.gz", path.name.lower())}
+    for path in paths:
+        if (
+            path.name not in packed and f"{path.name}.gz" not in packed
+        ):  # one unpacked for a look does no harm
+            raise misnamed(path, "an episode", "NUMBER_lvlN.jsonl.gz")
+    return [
+        folder / name for name in sorted(packed, key=lambda n: re.sub(r"[0-9]+", lambda m: m[0].zfill(9), n))
+    ]
+
+
+def _note(folder: Path, name: str) -> str:
+    if (folder / name).exists():
+        return read_advice_file(folder / name)
+    for path in filter(Path.is_file, listing(folder)):
+        if slip_for(path.name.lower().partition(".")[0], [Path(name).stem]):
+            raise misnamed(path, "a message", name)
+    return ""
+
+
 def _play(folder: Path) -> Play:
-    paths = sorted(folder.glob("*.jsonl.gz"))
+    paths = _episode_files(folder)
     episodes = tuple(map(load_episode, paths))
     if len({episode.game for episode in episodes}) > 1:
         raise InputError(f"{folder}: holds episodes of several games; give each person and game a folder")
-    notes = [folder.absolute().parent / name for name in (HEARD_FILE, MESSAGE_FILE)]
-    heard, message = (read_advice_file(path) if path.exists() else "" for path in notes)
+    heard, message = (_note(folder.absolute().parent, name) for name in (HEARD_FILE, MESSAGE_FILE))
     hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
     return Play(episodes, heard, message, digest([hashes, heard, message]))

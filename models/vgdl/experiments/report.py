@@ -9,41 +9,53 @@ import jinja2
 import numpy as np
 
 from ppl.files import write_atomically
-from ppl.models.figures import save_figure
+from ppl.models.figures import png_of
+from ppl.models.options import without_controls
 
 from . import store
 from .designs import Slot
 from .plots import plots
+from .provenance import describe
 from .statistics import Results, lives_to_levels
 from .tables import write_tables
 
-SUMMARY_FORMAT = "hearsay-experiment-summary"
 
-
-def write_report(folder: Path, failures: Mapping[Slot, str]) -> tuple[Path, dict[str, Any]]:
+def write_report(folder: Path, experiment: str, failures: Mapping[Slot, str]) -> tuple[Path, dict[str, Any]]:
     """From whichever runs the folder holds. Returns the page's path, and the summary."""
-    settings = store.load_settings(folder)
-    results = Results(settings.design, store.load_runs(folder))
-    summary = {"experiment": settings.experiment, **results.summary()}
+    settings, runs = store.load_settings(folder, experiment), store.load_runs(folder)
+    results = Results(settings.design, runs)
+    summary = {"experiment": experiment, "made_by": store.maker_of(folder, runs), **results.summary()}
     summary["failures"] = [{**slot._asdict(), "reason": reason} for slot, reason in failures.items()]
-    store.write_record(folder / "summary.json", SUMMARY_FORMAT, summary)
+    store.write_record(folder / "summary.json", store.SUMMARY_FORMAT, summary)
     write_tables(folder, results.runs)
     pictures = []
-    for name, caption, figure in plots(results, settings.experiment) if results.runs else ():
-        save_figure(figure, path := folder / "figures" / f"{name}.png")
-        pictures.append((caption, base64.b64encode(path.read_bytes()).decode()))
+    for name, caption, draw in plots(results, experiment) if results.runs else ():
+        wide, narrow = png_of(draw(False)), png_of(draw(True), dpi=200)
+        write_atomically(folder / "figures" / f"{name}.png", wide)
+        pictures.append((caption, *(base64.b64encode(png).decode() for png in (wide, narrow))))
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    environment.filters |= {"estimate": format_estimate, "mean": np.mean}
+    environment.filters |= {
+        "estimate": format_estimate,
+        "mean": np.mean,
+        "maker": describe,
+        "number": _number,
+    }
     page = environment.from_string(Path(__file__).with_name("report.html").read_text("utf-8")).render(
         settings=settings, results=results, summary=summary, pictures=pictures, lives=_median_lives(results)
     )
-    write_atomically(folder / "report.html", page.encode(errors="replace"))
+    write_atomically(folder / "report.html", without_controls(page).encode(errors="replace"))
     return folder / "report.html", summary
+
+
+def _number(value: float | None, digits: int) -> str:
+    return "\N{EN DASH}" if value is None else f"{value:.{digits}f}"
 
 
 def format_estimate(estimate: Mapping[str, Any], digits: int) -> str:
     value, low, high = (None if x is None else f"{x:+z.{digits}f}" for x in estimate.values())
-    return f"{value} [{low}, {high}]" if low else f"{value}"
+    if low and low == high and digits < 6:  # narrow, but not of zero width
+        return format_estimate(estimate, digits + 1)
+    return f"{value} [{low}, {high}]" if low else f"{value} (no interval)"
 
 
 def _median_lives(results: Results) -> dict[tuple[str, str], list[str]]:

@@ -5,17 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from .designs import Design
 from .store import StoredRun
 from .trial import Outcome
 
-RESAMPLES = 4000
-
 
 class Estimate(NamedTuple):
     value: float
-    low: float | None  # a 95% interval, which takes two runs in every cell
+    low: float | None  # a 95% interval, which takes two runs in every cell, and some that differ
     high: float | None
 
 
@@ -25,6 +24,13 @@ class Effect(NamedTuple):
     games: int
     nauc: Estimate
     lives_lost: Estimate
+
+
+class Comparison(NamedTuple):
+    """Conditions that were all played on these games."""
+
+    games: tuple[str, ...]
+    conditions: list[str]
 
 
 class Warned(NamedTuple):
@@ -39,20 +45,21 @@ class Warned(NamedTuple):
 def difference(cells: Sequence[tuple[Sequence[float], Sequence[float]]]) -> Estimate:
     """The condition's coefficient in a least-squares fit with an intercept for each game.
 
-    `cells` holds each game's values in the condition and out of it. The interval is from a bootstrap within
-    cells. It draws n - 1 of a cell's n runs, since drawing n makes small cells look too certain.
+    `cells` holds each game's values in the condition and out of it. The interval is Welch's, from the variance
+    within cells. Runs that do not vary at all say nothing of how much others would, so they give no interval.
     """
-    weights = [len(ours) * len(theirs) / (len(ours) + len(theirs)) for ours, theirs in cells]
+    weights = np.array([len(ours) * len(theirs) / (len(ours) + len(theirs)) for ours, theirs in cells])
     value = float(np.average([np.mean(ours) - np.mean(theirs) for ours, theirs in cells], weights=weights))
-    if any(len(values) < 2 for cell in cells for values in cell):
+    sizes = np.array([[len(values) for values in cell] for cell in cells])
+    if sizes.min() < 2:
         return Estimate(value, None, None)
-    rng = np.random.default_rng(0)
-
-    def means(values: Sequence[float]) -> np.ndarray:
-        return rng.choice(values, (RESAMPLES, len(values) - 1)).mean(axis=1)
-
-    draws = np.average([means(ours) - means(theirs) for ours, theirs in cells], axis=0, weights=weights)
-    return Estimate(value, *np.quantile(draws, [0.025, 0.975]).tolist())
+    variances = np.array([[np.var(values, ddof=1) for values in cell] for cell in cells])
+    parts = (weights / weights.sum())[:, None] ** 2 * variances / sizes
+    if parts.sum() < 1e-20:
+        return Estimate(value, None, None)
+    freedom = parts.sum() ** 2 / (parts**2 / (sizes - 1)).sum()
+    margin = float(stdtrit(freedom, 0.975) * np.sqrt(parts.sum()))
+    return Estimate(value, value - margin, value + margin)
 
 
 def lives_to_levels(outcome: Outcome) -> list[float]:
@@ -62,6 +69,10 @@ def lives_to_levels(outcome: Outcome) -> list[float]:
         next((life for life, won in enumerate(curve, start=1) if won > level), np.inf)
         for level in range(outcome.levels)
     ]
+
+
+def _mean_length(lists: Sequence[Sequence[str] | None]) -> float | None:
+    return None if None in lists else float(np.mean([len(items or ()) for items in lists]))
 
 
 class Results:
@@ -80,15 +91,27 @@ class Results:
     def values(self, measure: str, condition: str, game: str | None = None) -> list[float]:
         return [getattr(outcome, measure) for outcome in self.outcomes(condition, game)]
 
-    def means(self, condition: str, game: str | None = None) -> dict[str, Any]:
-        """Over one game, or else with the same weight for every game."""
-        games = [name for name in self.games if game in (None, name) and self.outcomes(condition, name)]
-        outcomes = self.outcomes(condition, game)
+    def games_of(self, condition: str) -> tuple[str, ...]:
+        return tuple(game for game in self.games if self.outcomes(condition, game))
+
+    def comparisons(self) -> list[Comparison]:
+        """Each set of games that some condition covers, the largest first, with all the conditions that do."""
+        covered = {name: self.games_of(name) for name in self.conditions}
+        return [
+            Comparison(games, [name for name in self.conditions if set(games) <= set(covered[name])])
+            for games in sorted(dict.fromkeys(covered.values()), key=len, reverse=True)
+        ]
+
+    def means(self, condition: str, games: Sequence[str]) -> dict[str, Any]:
+        """With the same weight for every game. CPU time is left out where it may include a warm-up."""
+        outcomes = [outcome for game in games for outcome in self.outcomes(condition, game)]
         finished = sum(outcome.levels_won == outcome.levels for outcome in outcomes)
-        return {"games": len(games), "runs": len(outcomes), "finished": finished} | {
-            measure: float(np.mean([np.mean(self.values(measure, condition, name)) for name in games]))
+        means = {
+            measure: float(np.mean([np.mean(self.values(measure, condition, game)) for game in games]))
             for measure in ("nauc", "lives_lost", "levels_won", "cpu_seconds")
         }
+        untimed = {"cpu_seconds": None} if any(o.compile_seconds is None for o in outcomes) else {}
+        return {"games": len(games), "runs": len(outcomes), "finished": finished, **means, **untimed}
 
     def effect(self, condition: str, against: str, game: str | None = None) -> Effect | None:
         games = [name for name in self.games if game in (None, name)]
@@ -122,18 +145,29 @@ class Results:
             lists = [outcome.trust for outcome in self.outcomes(condition)]
             for place in range(max(map(len, lists))):
                 rows = [trust[place] for trust in lists if place < len(trust)]
+                rated = [row.reliability for row in rows if row.reliability is not None]
                 yield {
                     "condition": condition,
                     "teacher": place + 1,
-                    "reliability": float(np.mean([row.reliability for row in rows])),
-                    "claims": float(np.mean([len(row.claims) for row in rows])),
-                    "refuted": float(np.mean([len(row.refuted) for row in rows])),
+                    "runs": len(rows),
+                    "rated": len(rated),
+                    "reliability": float(np.mean(rated)) if rated else None,
+                } | {
+                    name: _mean_length([getattr(row, name) for row in rows])
+                    for name in ("claims", "confirmed", "refuted", "untested")
                 }
 
     def summary(self) -> dict[str, Any]:
         both = [(row.warned, row.unwarned) for row in self.warnings() if row.warned and row.unwarned]
         return {
-            "conditions": {name: self.means(name) for name in self.conditions},
+            "conditions": {
+                name: self.means(name, self.games_of(name)) | {"game_names": self.games_of(name)}
+                for name in self.conditions
+            },
+            "comparisons": [
+                {"games": games, "conditions": {name: self.means(name, games) for name in names}}
+                for games, names in self.comparisons()
+            ],
             "effects": [
                 effect._asdict() | {"nauc": effect.nauc._asdict(), "lives_lost": effect.lives_lost._asdict()}
                 for effect in self.effects()
@@ -141,7 +175,9 @@ class Results:
             "deaths_when_warned": difference(both)._asdict() if both else None,
             "teachers": list(self.teachers()),
             "games": {
-                game: {name: self.means(name, game) for name in self.conditions if self.outcomes(name, game)}
+                game: {
+                    name: self.means(name, [game]) for name in self.conditions if self.outcomes(name, game)
+                }
                 for game in self.games
             },
         }

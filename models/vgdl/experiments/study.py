@@ -13,7 +13,7 @@ from ppl.models.options import printable
 from .designs import Job, Slot
 from .sweep import Step, sweep
 from .trial import Outcome
-from .workers import Failure, Workers
+from .workers import Failure, Workers, WorkersLost
 
 
 @dataclass
@@ -22,6 +22,7 @@ class Tally:
     failures: dict[Slot, str] = field(default_factory=dict)
     reused: int = 0
     interrupted: bool = False
+    lost_workers: bool = False
 
     @property
     def settled(self) -> int:
@@ -51,6 +52,9 @@ def conduct(jobs: Sequence[Job], folder: Path, workers: Workers, reuse: Sequence
     except KeyboardInterrupt:
         tally.interrupted = True
         say("Stopped. The same command carries on from here.")
+    except WorkersLost as error:
+        tally.lost_workers = True
+        say(f"error: {error}. The finished runs are saved, and the same command carries on from here.")
     return tally
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from . import store
 from .designs import Job, Slot
+from .provenance import alike, describe, made_by
 from .trial import Outcome, Trial
 from .workers import Failure, Workers
 
@@ -20,10 +21,10 @@ class Step(NamedTuple):
 
 def sweep(jobs: Sequence[Job], folder: Path, workers: Workers, reuse: Sequence[Path] = ()) -> Iterator[Step]:
     """Each job once it is settled and saved. A job starts when the runs that it learns from have ended."""
-    stored = {run.slot: run.configuration for run in store.load_runs(folder)}
-    known = {
-        _key(run.configuration): run.outcome for path in (*reuse, folder) for run in store.load_runs(path)
-    }
+    own = store.load_runs(folder)
+    stored = {run.slot: run for run in own}
+    others = (run for path in reuse for run in store.load_runs(path) if alike(run.outcome.made_by, made_by()))
+    known = {_key(run.configuration): run.outcome for run in (*others, *own)}
     results: dict[Slot, Outcome | Failure] = {}
     pending, running = dict(enumerate(jobs)), dict[int, Trial]()
 
@@ -44,7 +45,7 @@ def sweep(jobs: Sequence[Job], folder: Path, workers: Workers, reuse: Sequence[P
                 continue
             trial = replace(trial, messages=(*trial.messages, *lessons))
             key = _key(trial.configuration())
-            if slot in stored and _key(stored[slot]) != key:
+            if slot in stored and _key(stored[slot].configuration) != key:
                 raise store.other_configuration(folder, f"the run ({slot}) had other inputs")
             if key in known:
                 yield settle(slot, trial, known[key], True)
@@ -53,6 +54,10 @@ def sweep(jobs: Sequence[Job], folder: Path, workers: Workers, reuse: Sequence[P
                 workers.submit(number, trial)
         if running:
             number, result = workers.collect()
+            if isinstance(result, Outcome) and not alike(result.made_by, made_by()):
+                result = Failure(
+                    f"its worker has {describe(result.made_by)}, and this is {describe(made_by())}"
+                )
             yield settle(jobs[number].slot, running.pop(number), result, False)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ppl.files import write_atomically
+from ppl.models.options import without_controls
 
 from .store import StoredRun
 
@@ -42,5 +43,5 @@ def _write(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> 
 def _cell(value: Any) -> Any:
     """An apostrophe goes before a text that a spreadsheet would run as a formula."""
     if isinstance(value, str):
-        return f"'{value}" if re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+        return "'" * bool(re.match(r"\s*[=+\-@]|\t", value)) + without_controls(value)
     return round(value, 6)

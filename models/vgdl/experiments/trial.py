@@ -3,12 +3,13 @@
 import functools
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ppl.models.options import load_language_model
 
 from ..baselines import baseline_player
+from ..compiling import CompileClock
 from ..language.claims import colors_of
 from ..language.listener import built_in_listener
 from ..match import Limits, Match, Record, attempt_of
@@ -16,6 +17,7 @@ from ..observation import Episode
 from ..syntax.game import Game
 from .deaths import deadly_colors, killer
 from .materials import Play, game_digest
+from .provenance import MadeBy, made_by
 
 if TYPE_CHECKING:
     from ppl.lm import LanguageModel
@@ -62,9 +64,16 @@ class Trial:
 class Trust(NamedTuple):
     """What the agent made of one teacher."""
 
-    reliability: float
+    reliability: float | None  # None if play tested none of the claims
     claims: tuple[str, ...]
     refuted: tuple[str, ...]
+    confirmed: tuple[str, ...] | None = None  # runs of version 1 do not tell these from the untested
+
+    @property
+    def untested(self) -> tuple[str, ...] | None:
+        if self.confirmed is None:
+            return None
+        return tuple(claim for claim in self.claims if claim not in (*self.confirmed, *self.refuted))
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,8 @@ class Outcome(Record):
     trust: tuple[Trust, ...]  # for each message that our agent heard
     deaths: dict[str, int]  # for each deadly colour
     warned: tuple[str, ...]  # the colours that a message called deadly, to the built-in listener
+    compile_seconds: float | None = None  # left out of `cpu_seconds`; runs of version 1 have it in there
+    made_by: MadeBy = field(default_factory=made_by)
 
 
 def run_trial(trial: Trial) -> Outcome:
@@ -83,19 +94,24 @@ def run_trial(trial: Trial) -> Outcome:
         killers[killer(trial.game, episode)] += 1
 
     heard, written, trust = _heard(trial), "", tuple[Trust, ...]()
-    if trial.player == "person":
-        assert trial.play
-        record, written = recorded_match(trial.game, trial.limits, trial.play, on_episode), trial.play.message
-    elif trial.player in (OUR_AGENT, "oracle"):
-        record, written, trust = _learn(trial, heard, on_episode)
-    else:
-        player = baseline_player(trial.player, trial.seed, heard, _model(trial.lm))
-        record = Match(trial.game, player, trial.limits, trial.seed).play(on_episode=on_episode)
-    claims = [
-        claim for text in heard for claim in built_in_listener().read(text, colors_of(trial.game)).claims
-    ]
+    listener = built_in_listener()  # loaded before the run's clock starts
+    # A worker compiles in whichever run first needs the code, which says nothing of that run's condition.
+    with CompileClock() as compiling:
+        if trial.player == "person":
+            assert trial.play
+            record, written = (
+                recorded_match(trial.game, trial.limits, trial.play, on_episode),
+                trial.play.message,
+            )
+        elif trial.player in (OUR_AGENT, "oracle"):
+            record, written, trust = _learn(trial, heard, on_episode)
+        else:
+            player = baseline_player(trial.player, trial.seed, heard, _model(trial.lm))
+            record = Match(trial.game, player, trial.limits, trial.seed).play(on_episode=on_episode)
+    claims = [claim for text in heard for claim in listener.read(text, colors_of(trial.game)).claims]
     return Outcome(
-        **vars(record),
+        **vars(record) | {"cpu_seconds": max(record.cpu_seconds - compiling.seconds, 0.0)},
+        compile_seconds=compiling.seconds,
         heard=heard,
         written=written,
         trust=trust,
@@ -152,7 +168,5 @@ def _learn(
         on_episode=on_episode,
     )
     record = Record(**{name: getattr(result, name) for name in Record.__dataclass_fields__})
-    trust = (
-        Trust(float(teacher.reliability), teacher.claims, teacher.refuted) for teacher in result.teachers
-    )
+    trust = (Trust(t.reliability, t.claims, t.refuted, t.confirmed) for t in result.teachers)
     return record, result.advice, tuple(trust)

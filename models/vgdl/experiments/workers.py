@@ -5,7 +5,9 @@ import functools
 import multiprocessing
 import signal
 import threading
+import time
 import traceback
+from concurrent.futures import CancelledError
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple, Protocol
@@ -13,14 +15,20 @@ from typing import Any, NamedTuple, Protocol
 from ppl.errors import InputError
 
 from ..commands import configure_jax
+from .provenance import made_by
 from .trial import Outcome, Trial, run_trial
 
+made_by()  # now, while the files on disk are still those that were imported
 _ONE_AT_A_TIME = threading.Lock()  # a Dask worker may have threads, but a run's CPU time is its process's
 _configure_once = functools.cache(configure_jax)
 
 
 class Failure(NamedTuple):
     reason: str
+
+
+class WorkersLost(Exception):
+    """No more runs can be played."""
 
 
 class Workers(Protocol):
@@ -117,22 +125,39 @@ class DaskWorkers:
             self._client = distributed.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"no Dask scheduler answers at {address}: {error}") from None
+        self._lost = f"the connection to the Dask scheduler at {address} was lost"
         self._finished = distributed.as_completed(loop=self._client.loop)
         self._numbers: dict[Any, int] = {}
 
     def submit(self, number: int, trial: Trial) -> None:
         # Inside a partial, the trial is not searched for Dask's own objects and rebuilt.
-        future = self._client.submit(functools.partial(attempt, trial), pure=False, priority=-number)
+        try:
+            future = self._client.submit(functools.partial(attempt, trial), pure=False, priority=-number)
+        except Exception:
+            self._check_scheduler()
+            raise
         self._numbers[future] = number
         self._finished.add(future)
 
     def collect(self) -> tuple[int, Outcome | Failure]:
+        # Waiting on a scheduler that is gone may never end, so look up now and then.
+        while not self._finished.has_ready():
+            self._check_scheduler()
+            time.sleep(0.02)
         future = next(self._finished)
         number = self._numbers.pop(future)
         try:
             return number, future.result()
+        except CancelledError:  # which is how the client ends every future when it loses its scheduler
+            raise WorkersLost(self._lost) from None
         except Exception as error:
+            self._check_scheduler()
             return number, _failure(error)
 
     def close(self) -> None:
-        self._client.close()
+        with contextlib.suppress(OSError):
+            self._client.close(timeout=5)
+
+    def _check_scheduler(self) -> None:
+        if self._client.status != "running":
+            raise WorkersLost(self._lost)

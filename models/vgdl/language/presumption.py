@@ -69,4 +69,7 @@ def with_hearsay(beliefs: Beliefs, hearsay: dict[Claim, float], learner: Learner
         (weight, presume(game, (claim for claim in claims if draws[claim][n] < hearsay[claim])))
         for n, (weight, game) in enumerate(beliefs.samples)
     )
-    return summarise(learner, presume(beliefs.game, (c for c in claims if hearsay[c] > 0.5)), samples)
+    told = summarise(learner, presume(beliefs.game, (c for c in claims if hearsay[c] > 0.5)), samples)
+    learned = {belief.line for belief in beliefs.statements}
+    statements = tuple(belief._replace(hearsay=belief.line not in learned) for belief in told.statements)
+    return replace(told, statements=statements, untested=beliefs.untested)

@@ -1,4 +1,4 @@
-"""How far each teacher is believed, which claims play has refuted, and how likely the untested ones are."""
+"""How far each teacher is believed, what play made of each claim, and how likely the untested ones are."""
 
 import functools
 from collections import defaultdict
@@ -11,28 +11,34 @@ from ppl.inference import Population
 
 from ..engine.scalar import on_cpu
 from ..theory import testimony
+from ..theory.beliefs import beliefs_of
 from ..theory.learner import Learner
 from ..theory.space import Theory
-from .claims import Claim, in_order
+from .claims import Claim, claims_of, in_order
 from .testimony import Counsel
+from .truth import contact_of
 
-REFUTED = 0.15  # the posterior probability below which a tested claim counts as refuted
+SETTLED = (
+    0.85  # the posterior probability at which a tested claim counts as confirmed, or its denial as refuted
+)
 
 
 class Teacher(NamedTuple):
+    """Each of `claims` is in one of `confirmed`, `refuted` and `untested`."""
+
     message: str
-    reliability: float  # the posterior mean of the share of its claims that come from knowing
+    # The posterior mean of the share of its claims that come from knowing, if play has tested any.
+    reliability: float | None
     claims: tuple[str, ...]
+    confirmed: tuple[str, ...]
     refuted: tuple[str, ...]
+    untested: tuple[str, ...]
     not_understood: tuple[str, ...]
 
 
 class Trust(NamedTuple):
     reliability: np.ndarray  # by teacher
-    verdicts: dict[Claim, float]  # the probability of each claim that play has tested
-    hearsay: dict[
-        Claim, float
-    ]  # for each of the rest, the share of the prior's doubt that the advice removes
+    hearsay: dict[Claim, float]  # for each untested claim, the share of the prior's doubt that advice removes
 
 
 @on_cpu
@@ -43,6 +49,17 @@ def _weigh(weights: jax.Array, theories: Theory, told: testimony.Testimony) -> t
     return weights @ truths, weights @ (jax.nn.softmax(joint) @ testimony.RELIABILITIES)
 
 
+def _judge(assertions: list[testimony.Assertion], learner: Learner) -> tuple[np.ndarray, np.ndarray]:
+    """The probability of each assertion, and the reliability of each teacher in their light."""
+    assert learner.population is not None
+    weights, theories = (
+        np.exp(np.asarray(learner.population.log_weights)),
+        learner.population.particles.retval.theory,
+    )
+    truths, reliability = _weigh(weights, theories, testimony.testimony_of(assertions, learner.prior))
+    return np.asarray(truths), np.asarray(reliability)
+
+
 def trust_in(counsel: Counsel, learner: Learner) -> Trust:
     counsel.refresh(learner)
     return _trust(counsel, learner, learner.population, len(counsel.tested), id(counsel.claims))
@@ -50,11 +67,11 @@ def trust_in(counsel: Counsel, learner: Learner) -> Trust:
 
 @functools.lru_cache(maxsize=1)
 def _trust(counsel: Counsel, learner: Learner, population: Population, *_: int) -> Trust:
-    heard, weights = counsel.heard(learner), np.exp(np.asarray(population.log_weights))
+    heard = counsel.heard(learner)
     # A claim that was tested since the last step of inference has no verdict yet.
-    judged = {key: assertion for key, assertion in heard.items() if assertion in learner.evidence}
-    told = testimony.testimony_of(list(judged.values()), learner.prior)
-    truths, reliability = map(np.asarray, _weigh(weights, population.particles.retval.theory, told))
+    reliability = _judge(
+        [assertion for assertion in heard.values() if assertion in learner.evidence], learner
+    )[1]
     odds: defaultdict[Claim, float] = defaultdict(lambda: 1.0)
     base_rates = {}
     for teacher, claims in enumerate(counsel.claims * counsel.advice.likelihood):
@@ -72,21 +89,56 @@ def _trust(counsel: Counsel, learner: Learner, population: Population, *_: int) 
         opposite = Claim({"kills": "safe", "safe": "kills"}.get(claim.predicate, ""), claim.colors)
         doubt = 1 / (1 + rate / (1 - rate) * odds[claim] / odds[opposite])
         hearsay[claim] = max(1 - doubt / (1 - rate), 0.0)
-    verdicts = {claim: float(truth) for (_, claim), truth in zip(judged, truths, strict=False)}
-    return Trust(reliability, verdicts, hearsay)
+    return Trust(reliability, hearsay)
 
 
 def teachers_of(counsel: Counsel, learner: Learner) -> tuple[Teacher, ...]:
-    trust = trust_in(counsel, learner)
+    """Call it once the learner has concluded."""
+    counsel.refresh(learner)
+    heard = counsel.heard(learner)
+    judged = {key: heard[key] for key in heard if key[1] in counsel.tested and _had_occasion(key[1], learner)}
+    truths, reliability = _judge(list(judged.values()), learner)
+    verdicts = _witnessed({claim for claims in counsel.claims for claim in claims}, learner)
+    weighed = set()
+    for (teacher, claim), truth in zip(judged, truths, strict=False):
+        if max(truth, 1 - truth) >= SETTLED:
+            verdicts[claim] = bool(truth > 0.5)
+            weighed.add(teacher)
+
+    def having(claims: dict[Claim, float], *wanted: bool | None) -> tuple[str, ...]:
+        return tuple(str(claim) for claim in in_order(claims) if verdicts.get(claim) in wanted)
+
     return tuple(
         Teacher(
             message,
-            float(reliability),
-            tuple(map(str, in_order(claims))),
-            tuple(str(claim) for claim in in_order(claims) if trust.verdicts.get(claim, 1) < REFUTED),
+            float(reliability[teacher]) if teacher in weighed else None,
+            (*having(claims, True, False, None), *reading.waiting),
+            having(claims, True),
+            having(claims, False),
+            (*having(claims, None), *reading.waiting),
             tuple(reading.not_understood),
         )
-        for message, reliability, claims, reading in zip(
-            counsel.advice.messages, trust.reliability, counsel.claims, counsel.readings, strict=False
+        for teacher, (message, claims, reading) in enumerate(
+            zip(counsel.advice.messages, counsel.claims, counsel.readings, strict=True)
         )
     )
+
+
+def _had_occasion(claim: Claim, learner: Learner) -> bool:
+    """Of two colours that never came close, a theory can only repeat what it was told."""
+    pair = contact_of(claim, learner.tracker)
+    return pair is None or bool(learner.tallies.met[pair] or learner.tallies.tested[pair])
+
+
+def _witnessed(claims: set[Claim], learner: Learner) -> dict[Claim, bool]:
+    """Verdicts on the claims that inference leaves out, since no few entries of a theory decide them."""
+    tracker, verdicts = learner.tracker, {}
+    samples = beliefs_of(learner).samples if any(claim.predicate == "becomes" for claim in claims) else ()
+    for claim in claims:
+        if claim.predicate == "player":
+            verdicts[claim] = bool(tracker.controlled[tracker.colors.index(claim.colors[0])])
+        elif claim.predicate == "bullet" and tracker.is_shot.any():
+            verdicts[claim] = bool(tracker.is_shot[tracker.colors.index(claim.colors[0])])
+        elif claim.predicate == "becomes" and sum(w for w, g in samples if claim in claims_of(g)) >= SETTLED:
+            verdicts[claim] = True
+    return verdicts

@@ -12,12 +12,14 @@ T = TypeVar("T")
 
 MAX_NUMBER = 1_000_000
 MAX_LINE_LENGTH = 2000
+_LONGEST_SLIP = 60
 NAME = re.compile(r"[^\W\d]\w*")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
+    # Comparing takes time quadratic in the length, and no long word is a slip for one of ours.
+    close = difflib.get_close_matches(word.lower(), by_lower, n=1) if len(word) <= _LONGEST_SLIP else []
     return f"; did you mean {by_lower[close[0]]!r}?" if close else ""
 
 
@@ -75,7 +77,7 @@ class Value:
     text: str
 
     def number(self, low: float, high: float) -> float:
-        if not re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", self.text):
+        if not re.fullmatch(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?", self.text):
             raise self.line.error(f"{self.key} must be a number such as 2 or 0.5, not {self.text!r}")
         if not low <= float(self.text) <= high:
             raise self.line.error(f"{self.key} must be between {low:,} and {high:,}, not {self.text}")
@@ -92,12 +94,16 @@ class Value:
 
 
 def significant_lines(text: str, source: str) -> list[Line]:
-    lines = []
+    """Without comments. In the LevelMapping, `# > wall` is no comment: it maps that character."""
+    lines, section = [], ""
     for number, raw in enumerate(re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff")), start=1):
-        code = raw.partition("#")[0].expandtabs(8).rstrip()
+        mapping = section == "levelmapping" and re.match(r"\s*#\s*>[^#]*", raw)
+        code = (mapping[0] if mapping else raw.partition("#")[0]).expandtabs(8).rstrip()
         line = Line(source, number, len(code) - len(code.lstrip()), code.strip())
         if len(line.text) > MAX_LINE_LENGTH:
             raise line.error(f"the line is longer than the limit of {MAX_LINE_LENGTH:,} characters")
         if line.text:
             lines.append(line)
+        if line.text.isalnum():
+            section = line.text.lower()
     return lines

@@ -1,6 +1,7 @@
 """From the text of a rule file and its levels to a `Game`."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -25,18 +26,17 @@ from .game import (
     Rule,
     SpriteType,
 )
-from .levels import parse_level
+from .levels import Rows, parse_level
 from .lines import Line, Value, significant_lines, suggestion
 from .sprite_set import SpriteSet
 
 SECTIONS = ("SpriteSet", "LevelMapping", "InteractionSet", "TerminationSet")
+MAX_MAPPINGS = 1000
 
 _EFFECTS = {**Effect.__members__, "noInteraction": Effect.nothing, "changeScore": Effect.nothing}
 _RULE_KEYS = ("scoreChange", "stype", "resource", "value", "limit")
 _ENDING_KEYS = ("stype", "limit", "win", "scoreChange", "bonus", *(f"stype{n}" for n in range(1, 33)))
 _ENDINGS = {name: name for name in ("SpriteCounter", "MultiSpriteCounter", "Timeout")}
-
-Rows = list[tuple[int, str]]
 
 
 def parse_game(text: str, levels: Sequence[str] = (), name: str = "game", folder: str = "") -> Game:
@@ -45,13 +45,20 @@ def parse_game(text: str, levels: Sequence[str] = (), name: str = "game", folder
     level_sources = [f"{folder}{name}_lvl{n}.txt" for n in range(len(levels))]
     warnings: list[str] = []
     sections = _split_sections(significant_lines(text, source), source)
-    grids = [parse_level(*level) for level in zip(levels, level_sources, strict=True)]
+    mapped = {line.text[0] for line in sections["LevelMapping"]}
+    grids = [parse_level(*level, mapped) for level in zip(levels, level_sources, strict=True)]
 
     sprites = SpriteSet(sections["SpriteSet"], warnings)
     sprites.note_offspring()
     used = {char for rows in grids for _, row in rows for char in row}
     mapping = _read_mapping(sections["LevelMapping"], sprites, used, source, warnings)
     written = [_read_rule(line, sprites, warnings) for line in sections["InteractionSet"]]
+    if (
+        "#" in used
+        and "#" not in mapping
+        and "wall" in {*sprites.declared, *(n for w in written for n in w[1])}
+    ):
+        mapping["#"] = (sprites.create(Line(source, 1, 0, ""), "wall"),)
     rules = _expand_rules(written, sprites)
     endings = [_read_ending(line, sprites, warnings) for line in sections["TerminationSet"]]
 
@@ -101,6 +108,8 @@ def _read_mapping(
     lines: list[Line], sprites: SpriteSet, used: set[str], source: str, warnings: list[str]
 ) -> dict[str, tuple[str, ...]]:
     mapping: dict[str, tuple[str, ...]] = {}
+    if len(lines) > MAX_MAPPINGS:
+        raise lines[MAX_MAPPINGS].error(f"more lines in the LevelMapping than the limit of {MAX_MAPPINGS:,}")
     for line in lines:
         char, rest = line.sides("character > type ...")
         names = tuple(rest.split())
@@ -156,14 +165,14 @@ def _read_rule(line: Line, sprites: SpriteSet, warnings: list[str]) -> tuple[Lin
 
 
 def _expand_rules(written: list[tuple[Line, list[str], Rule]], sprites: SpriteSet) -> list[Rule]:
-    rules = []
+    rules, families = [], {EDGE: [EDGE]}
     for line, (first, *others), rule in written:
+        families |= {name: sprites.family(line, name) for name in (first, *others) if name not in families}
         for other in others:
             actor, partner = (other, first) if first == EDGE else (first, other)
             if partner == EDGE and (actor == EDGE or rule.effect in NEEDS_PARTNER):
                 raise line.error(f"{rule.effect.name} needs a sprite where this line has {EDGE}")
-            actors = sprites.family(line, actor)
-            partners = [EDGE] if partner == EDGE else sprites.family(line, partner)
+            actors, partners = families[actor], families[partner]
             for name in partners if rule.effect == Effect.teleportToExit else ():
                 if sprites.declared[name].cls != Class.Portal:
                     raise line.error(f"teleportToExit needs a Portal as partner, and {name!r} is not one")
@@ -201,12 +210,15 @@ def _floors(
     """Backgrounds, which are left out: types that nothing mentions, named `floor` or mostly covering levels."""
     mentioned = {name for rule in rules for name in (rule.actor, rule.partner, rule.target)}
     mentioned |= {name for ending in endings for name in ending.types} | {sprite.stype for sprite in types}
-    cells = [mapping.get(char, ()) for rows in grids for _, row in rows for char in row]
+    cells = Counter(char for rows in grids for _, row in rows for char in row)
+    covered: Counter[str] = Counter()
+    for char, names in mapping.items():
+        covered.update(dict.fromkeys(names, cells[char]))
     return {
         sprite.name
         for sprite in types
         if sprite.cls == Class.Immovable and sprite.name not in mentioned
-        if sprite.name == "floor" or 2 * sum(sprite.name in cell for cell in cells) > len(cells)
+        if sprite.name == "floor" or 2 * covered[sprite.name] > cells.total()
     }
 
 
@@ -224,6 +236,11 @@ def _check_level(
 ) -> None:
     unmapped, num_sprites, num_avatars = set(". "), 0, 0
     for number, row in rows:
+        if "#" in row and "#" not in mapping:
+            raise InputError(
+                f"{source}:{number}: '#' is not in the LevelMapping, and the game has no type 'wall';"
+                " add a line such as '# > rock'"
+            )
         for char in row:
             if char not in mapping and char not in unmapped:
                 unmapped.add(char)

@@ -38,6 +38,7 @@ class Belief(NamedTuple):
     text: str
     probability: float
     line: Line
+    hearsay: bool = False  # it rests on advice alone
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Beliefs:
 
     game: Game  # the best theory
     statements: tuple[Belief, ...]
-    untested: tuple[str, ...]  # colours that the player has never touched, and has no rule for
+    untested: tuple[str, ...]  # colours that the player has never touched, and has learned no rule for
     samples: tuple[
         tuple[float, Game], ...
     ]  # weighted particles, with no rules for pairs that never came close

@@ -1,6 +1,7 @@
 """Pictures of play: a film of a run, and its learning curve."""
 
 import io
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -12,20 +13,24 @@ from ..match import Progress, Record
 from ..observation import Observation
 from ..syntax.colors import rgb
 from ..syntax.game import CELL
+from .layers import Sightings, layers_of
 
 MAX_STILLS = 400
 WIDTH, BANNER = 480, 44
 FLOOR, PAPER, INK = (226, 226, 222), (250, 250, 248), (30, 30, 35)
 
 
-def draw_board(observation: Observation, scale: int) -> Image.Image:
-    """`scale` pixels to a cell. The avatar is drawn last, with a dot."""
+def draw_board(observation: Observation, scale: int, movers: Collection[str] = ()) -> Image.Image:
+    """`scale` pixels to a cell. The avatar has a dot, and a covered sprite shows as a chip in its corner."""
     width, height = observation.shape
     image = Image.new("RGB", (width * scale, height * scale), FLOOR)
-    pen = ImageDraw.Draw(image)
-    for sprite in np.argsort(observation.ids == observation.avatar, kind="stable"):
+    pen, layers = ImageDraw.Draw(image), layers_of(observation, movers)
+    for sprite, chip in [*((sprite, 0) for sprite, _ in layers), *(layer for layer in layers if layer.chip)]:
         x, y = (int(coordinate[sprite]) * scale // CELL for coordinate in (observation.x, observation.y))
-        pen.rectangle((x, y, x + scale - 1, y + scale - 1), rgb(observation.colors[sprite]))
+        size = max(scale // 3, 1) if chip else scale
+        if chip:
+            x, y = x + (chip - 1) % 2 * (scale - size), y + (chip - 1) // 2 % 2 * (scale - size)
+        pen.rectangle((x, y, x + size - 1, y + size - 1), rgb(observation.colors[sprite]))
         if observation.ids[sprite] == observation.avatar:
             pen.circle((x + scale / 2 - 0.5, y + scale / 2 - 0.5), scale / 5, PAPER)
     return image
@@ -36,10 +41,11 @@ class Film:
 
     def __init__(self) -> None:
         self._stills: list[Progress] = []
-        self._seen, self._stride = 0, 1
+        self._seen, self._stride, self._sightings = 0, 1, Sightings()
 
     def add(self, progress: Progress) -> None:
         self._seen += 1
+        self._sightings.add(progress.observation)
         if self._seen % self._stride == 0 or progress.observation.over:
             self._stills.append(progress)
         if len(self._stills) > MAX_STILLS:
@@ -54,7 +60,7 @@ class Film:
         images = []
         for level, lives_lost, goal, observation in self._stills:
             image = Image.new("RGB", (max(WIDTH, columns * scale), rows * scale + BANNER), PAPER)
-            board = draw_board(observation, scale)
+            board = draw_board(observation, scale, self._sightings.movers)
             image.paste(board, ((image.width - board.width) // 2, BANNER))
             ending = "won!" if observation.won else "lost" if observation.lost else "out of time"
             caption = f"level {level + 1}    life {lives_lost + 1}    frame {observation.time}"

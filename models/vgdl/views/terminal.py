@@ -57,7 +57,8 @@ class LiveProgress:
 
 
 def beliefs_text(beliefs: Beliefs) -> str:
-    lines = ["Beliefs:", *(f"  {belief.probability:4.0%}  {belief.text}" for belief in beliefs.statements)]
+    lines = ["Beliefs:", *(f"  {b.probability:4.0%}  {b.text}" for b in beliefs.statements if not b.hearsay)]
+    lines += [f"  Told, but untested: {belief.text}" for belief in beliefs.statements if belief.hearsay]
     if beliefs.untested:
         lines.append(f"  Never touched, so still uncertain: {', '.join(beliefs.untested)}.")
     return "\n".join([*lines, "", "The inferred game:", format_game(beliefs.game)])
@@ -80,7 +81,11 @@ def teacher_text(number: int, teacher: Teacher) -> str:
         return (
             f"Message {number}: nothing in it was understood as advice on this game, so it changed nothing.\n"
         )
-    lines = [f"Message {number}: its teacher is believed at {teacher.reliability:.0%}."]
-    lines += [f"  {'refuted' if claim in teacher.refuted else 'heard'}: {claim}" for claim in teacher.claims]
+    if teacher.reliability is None:
+        lines = [f"Message {number}: play tested none of its rules, so its teacher is not rated."]
+    else:
+        lines = [f"Message {number}: its teacher is believed at {teacher.reliability:.0%}."]
+    for verdict in ("confirmed", "refuted", "untested"):
+        lines += [f"  {verdict}: {printable(claim)}" for claim in getattr(teacher, verdict)]
     lines += [f"  not understood: {printable(sentence)}" for sentence in teacher.not_understood]
     return "\n".join([*lines, ""])

@@ -1,120 +1,220 @@
-"""What the page can do: play the tutorial or the game, write advice, or watch the agent."""
+"""Everyone who is using the page. A token opens one visit, and only one browser tab at a time may use it."""
 
+import contextlib
+import secrets
+import sys
+import threading
+import time
+from collections.abc import Callable
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from ppl.errors import InputError
+from ppl.models.options import printable
 
-from ..engine.session import parse_action
-from ..language.reading import check_length
-from ..match import Limits, Match, Progress
-from ..run import Advice, Run
-from ..syntax.folder import load_game
-from ..syntax.game import FRAMES_PER_SECOND, Game
-from .display import beliefs_by_color, board_of, labels_of
-from .recording import Recording
-from .stage import Keyboard, Stage
+from ..language.reading import MAX_LENGTH
+from ..match import check_playable
+from ..syntax.game import FRAMES_PER_SECOND
+from .participant import Participant
+from .recording import Terms, enrol, find
+from .requests import Refusal, Request, text_in
+from .screening import Screening
 
+MAX_ID = 200  # characters
 MAX_FRAMES_AT_ONCE = 20
-_BELIEFS_EVERY = 4  # key presses
-_TUTORIAL_HINTS = (
-    "You are the square with the ring. Reach teal (Te) with the arrow keys, and keep off magenta (Ma).",
-    "The space bar shoots the way that you last moved. Shoot magenta (Ma), push beige (Be) aside, and reach teal."
-    " In the real game nobody tells you what the colours do, and you may be unable to shoot.",
-)
+MAX_SCREENINGS = 4  # each is a process
+IDLE_SECONDS = 900  # after which a visit is put away; its token brings a participant back from disk
+
+_PLAYER_ACTIONS = {
+    "play": Participant.start_game,
+    "step": Participant.step,
+    "draft": Participant.keep_draft,
+    "message": Participant.save_message,
+}
+ACTIONS = ("terms", "join", "resume", "view", "watch", "unwatch", *_PLAYER_ACTIONS)
+
+
+def say(text: str) -> None:
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+class Visit:
+    """A participant, or the host, who only watches."""
+
+    def __init__(self) -> None:
+        self.lock, self.last_used = threading.Lock(), time.monotonic()
+        self.participant: Participant | None = None
+        self.screening: Screening | None = None
+        self.watching = self.is_host = self.closed = self.warned = False
+
+    def view(self) -> dict[str, Any]:
+        if self.watching and self.screening:
+            return self.screening.view()
+        return self.participant.view() if self.participant else {"mode": "teach"}
+
+    def save(self) -> bool:
+        try:
+            if self.participant:
+                self.participant.save()
+        except InputError as error:
+            if not self.warned:
+                say(f"error: {error}")
+            self.warned = True
+        else:
+            self.warned = False
+        return not self.warned
+
+    def end_screening(self) -> None:
+        if self.screening:
+            self.screening.close()
+        self.screening, self.watching = None, False
+
+    def close(self) -> None:
+        self.closed = True
+        self.end_screening()
+        if self.participant:
+            self.participant.recording.close()
 
 
 class Arcade:
-    """Each public method answers one request from the page. It serves one person at a time."""
+    def __init__(self, terms: Terms, out: Path) -> None:
+        check_playable(terms.game)
+        self.terms, self._out = terms, out
+        self.host_key = secrets.token_urlsafe(12)  # lets one watch the agent without playing first
+        self._visits: dict[str, Visit] = {}
+        self._lock, self._closed = threading.Lock(), False
 
-    def __init__(self, game: Game, limits: Limits, seed: int, heard: str, out: Path) -> None:
-        Match(game, Keyboard(), limits)  # refuses a game that cannot be won
-        self._game, self._limits, self._seed, self._heard, self._out = game, limits, seed, heard, out
-        self._stage: Stage | None = None
-        self._keyboard = Keyboard()
-        self.close()
+    def answer(self, action: str, request: Request) -> dict[str, Any]:
+        """Raises `Refusal`. A fault on the server's side is told in full only to its terminal."""
+        try:
+            if action == "terms":
+                return self._describe()
+            if action == "join":
+                return self._join(request)
+            return self._within(text_in(request, "token"), lambda visit: self._act(visit, action, request))
+        except InputError as error:
+            say(f"error: {error}")
+            raise Refusal(
+                "the server could not save or load your game; please tell whoever runs it",
+                HTTPStatus.SERVICE_UNAVAILABLE,
+            ) from None
+
+    def tidy(self) -> None:
+        """Save every attempt under way, and put idle visits away. Call it often."""
+        for token, visit in list(self._visits.items()):
+            if visit.lock.acquire(timeout=0.02):
+                try:
+                    if visit.save() and time.monotonic() - visit.last_used > IDLE_SECONDS:
+                        self._drop(token, visit)
+                finally:
+                    visit.lock.release()
 
     def close(self) -> None:
-        if self._stage:
-            self._stage.close()
-        self._mode, self._stage, self._message = "menu", None, self._heard
-        self._recording: Recording | None = None
-        self._extras: dict[str, Any] = {}
+        with self._lock:
+            self._closed = True
+        for token, visit in list(self._visits.items()):
+            with visit.lock:
+                visit.save()
+                self._drop(token, visit)
 
-    def start(self, request: dict[str, Any]) -> None:
-        mode, advice = request.get("mode"), _text(request, "advice")
-        if mode not in ("menu", "tutorial", "play", "watch"):
-            raise InputError("the mode must be menu, tutorial, play or watch")
-        self.close()
-        if mode == "tutorial":
-            tutorial = load_game(Path(__file__).with_name("tutorial"))
-            self._stage = Stage(Match(tutorial, self._keyboard, Limits()))
-        elif mode == "play":
-            self._recording = Recording(self._out, self._game.name, self._heard)
-            match = Match(self._game, self._keyboard, self._limits, self._seed)
-            self._stage = Stage(match, on_episode=self._recording.add_episode)
-        elif mode == "watch":
-            run = Run(self._game, self._limits, self._seed, advice=Advice([advice] if advice else []))
-            self._stage, self._message, self._keys_pressed = Stage(run, self._note_beliefs), advice, 0
-        self._mode = mode
-
-    def step(self, request: dict[str, Any]) -> None:
-        stage, frames = self._stage, request.get("frames", 1)
-        if stage is None or stage.finished:
-            return
-        if type(frames) is not int or not 1 <= frames <= MAX_FRAMES_AT_ONCE:
-            raise InputError(f"frames must be a whole number from 1 to {MAX_FRAMES_AT_ONCE}")
-        self._keyboard.held = parse_action(request.get("held", "noop"))
-        self._keyboard.tapped = parse_action(request.get("tapped", "noop")) or self._keyboard.tapped
-        for _ in range(frames):
-            stage.advance()
-            if stage.frame.over or stage.frame.time == 0:
-                break
-        if stage.finished and isinstance(stage.match, Run):
-            result = stage.match.result()
-            self._extras |= {"written": result.advice, "teachers": [t._asdict() for t in result.teachers]}
-            if result.beliefs:
-                self._extras["beliefs"] = beliefs_by_color(result.beliefs)
-
-    def message(self, request: dict[str, Any]) -> None:
-        if not (self._recording and self._stage and self._stage.finished):
-            raise InputError("a message is written after playing the game to its end")
-        if not (text := _text(request, "text")):
-            raise InputError("the message is empty")
-        self._recording.save_message(text)
-        self._extras |= {"written": text, "saved_in": str(self._recording.folder)}
-
-    def view(self) -> dict[str, Any]:
-        view = {"mode": self._mode, "message": self._message, "fps": FRAMES_PER_SECOND}
-        if self._stage is None:
-            return view | {"levels": len(self._game.levels), "lives": self._limits.lives}
-        match, frame = self._stage.match, self._stage.frame
-        record = match.record
-        level = record.levels_won - frame.won
-        return view | {
-            "message": _TUTORIAL_HINTS[level] if self._mode == "tutorial" else self._message,
-            "board": board_of(frame, labels_of(sprite.color for sprite in match.game.types)),
-            "level": level + 1,
-            "levels": record.levels,
-            "lives": record.lives - record.lives_lost,
-            "score": self._stage.score,
-            "frame": frame.time,
-            "outcome": record.attempts[-1].outcome if frame.over else None,
-            "finished": self._stage.finished,
-            "goal": match.player.goal,
-            **self._extras,
+    def _describe(self) -> dict[str, Any]:
+        game, limits, _, heard = self.terms
+        return {
+            "levels": len(game.levels),
+            "lives": limits.lives,
+            "seconds": limits.max_frames / FRAMES_PER_SECOND,
+            "fps": FRAMES_PER_SECOND,
+            "max_length": MAX_LENGTH,
+            "heard": heard,
         }
 
-    def _note_beliefs(self, progress: Progress) -> None:
-        assert self._stage and isinstance(self._stage.match, Run)
-        self._keys_pressed += 1
-        due = self._keys_pressed >= _BELIEFS_EVERY or progress.observation.over
-        if due and (beliefs := self._stage.match.beliefs()):
-            self._extras["beliefs"], self._keys_pressed = beliefs_by_color(beliefs), 0
+    def _drop(self, token: str, visit: Visit) -> None:
+        visit.close()
+        if self._visits.get(token) is visit:
+            del self._visits[token]
+
+    def _join(self, request: Request) -> dict[str, Any]:
+        mode, name, tab = request.get("mode"), text_in(request, "id", MAX_ID).strip(), text_in(request, "tab")
+        if mode == "teach":
+            if not secrets.compare_digest(text_in(request, "key").encode(), self.host_key.encode()):
+                raise Refusal("this link is out of date; ppl play prints the new one", HTTPStatus.FORBIDDEN)
+            token, visit = secrets.token_urlsafe(24), Visit()
+            self._visits[token], visit.is_host = visit, True
+            return visit.view() | {"token": token}
+        if mode not in ("tutorial", "play"):
+            raise Refusal("the mode must be tutorial, play or teach")
+        token, recording = enrol(self._out, self.terms, name, tab)
+        with contextlib.closing(recording):
+            recording.entry.playing = mode == "play"
+            recording.entry.tutorial = "skipped" if mode == "play" else "begun"
+            recording.save_entry()
+        say(f"{recording.folder}: {name or 'a participant'} has begun")
+        return self._within(token, Visit.view) | {"token": token}
+
+    def _within(self, token: str, work: Callable[[Visit], dict[str, Any]]) -> dict[str, Any]:
+        """Do some work with a token's visit, which nobody else's request waits for."""
+        while True:
+            with self._lock:
+                if self._closed:
+                    raise Refusal("the server has stopped", HTTPStatus.SERVICE_UNAVAILABLE)
+                visit = self._visits.setdefault(token, Visit())
+            with visit.lock:
+                if not visit.closed:
+                    if not (visit.participant or visit.is_host):
+                        self._reopen(token, visit)
+                    visit.last_used = time.monotonic()
+                    return work(visit)
+
+    def _reopen(self, token: str, visit: Visit) -> None:
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self._drop, token, visit)
+            if not (recording := find(self._out, self.terms.game, token)):
+                raise Refusal("the server does not know this session", HTTPStatus.GONE)
+            on_failure.callback(recording.close)
+            visit.participant = Participant(self.terms.game, recording)
+            on_failure.pop_all()
+
+    def _act(self, visit: Visit, action: str, request: Request) -> dict[str, Any]:
+        if participant := visit.participant:
+            entry, tab = participant.recording.entry, text_in(request, "tab")
+            if action == "resume":
+                entry.tab = tab
+                with contextlib.suppress(InputError):  # a full disk must not keep them from their game
+                    participant.recording.save_entry()
+            elif tab != entry.tab:
+                raise Refusal("this session has moved to another tab", HTTPStatus.CONFLICT)
+        if action == "watch":
+            self._watch(visit, text_in(request, "advice").strip())
+        elif action == "unwatch":
+            visit.watching = False
+        elif action == "step" and visit.watching and visit.screening:
+            if type(frames := request.get("frames", 1)) is not int or not 1 <= frames <= MAX_FRAMES_AT_ONCE:
+                raise Refusal(f"frames must be a whole number from 1 to {MAX_FRAMES_AT_ONCE}")
+            visit.screening.step(frames)
+        elif participant and action in _PLAYER_ACTIONS:
+            _PLAYER_ACTIONS[action](participant, request)
+        return visit.view()
+
+    def _watch(self, visit: Visit, advice: str) -> None:
+        if visit.participant and not visit.participant.may_watch:
+            raise Refusal("the agent can be watched once your message is saved", HTTPStatus.FORBIDDEN)
+        if visit.screening and visit.screening.busy:  # an idle one is kept, with all that it has compiled
+            visit.end_screening()
+        if not visit.screening:
+            others = [other for other in list(self._visits.values()) if other.screening]
+            if len(others) >= MAX_SCREENINGS and not any(map(_give_way, others)):
+                raise Refusal("too many people are watching; try again soon", HTTPStatus.SERVICE_UNAVAILABLE)
+            visit.screening = Screening()
+        visit.watching = True
+        visit.screening.begin(self.terms._replace(heard=advice))
 
 
-def _text(request: dict[str, Any], field: str) -> str:
-    if not isinstance(text := request.get(field, ""), str) or "\0" in text:
-        raise InputError(f"{field} must be a text")
-    check_length(text, "the message")
-    return text.encode(errors="replace").decode().strip()
+def _give_way(visit: Visit) -> bool:
+    """End a screening that nobody has looked at for a minute, or that its viewer has left."""
+    if (visit.watching and time.monotonic() - visit.last_used < 60) or not visit.lock.acquire(blocking=False):
+        return False
+    visit.end_screening()
+    visit.lock.release()
+    return True

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
+from ..match import Limits, Record
 from ..observation import Observation
 from ..syntax.colors import rgb
 from ..syntax.game import AVATARS, CELL, Rule, SpriteType
 from ..theory.beliefs import Beliefs, Line
+from ..views.layers import Sightings, layers_of
 
 
 def labels_of(colors: Iterable[str]) -> dict[str, str]:
@@ -22,21 +22,33 @@ def labels_of(colors: Iterable[str]) -> dict[str, str]:
     return labels
 
 
-def board_of(frame: Observation, labels: dict[str, str]) -> dict[str, Any]:
-    """Only what a player may see. The avatar comes last, to be drawn on top."""
-    you = frame.ids == frame.avatar
-    sprites = [
-        [frame.colors[n], int(frame.x[n]) / CELL, int(frame.y[n]) / CELL, bool(you[n])]
-        for n in np.argsort(you, kind="stable")
-    ]
-    colors = {
-        color: {"rgb": rgb(color), "label": labels[color]} for color in sorted({*frame.colors, *frame.held})
+def scene_of(
+    frame: Observation, record: Record, sightings: Sightings, palette: Iterable[str], limits: Limits
+) -> dict[str, Any]:
+    """Only what a player may see. The record's last attempt is the one that `frame` belongs to."""
+    labels, attempt = labels_of(palette), record.attempts[-1]
+    ids, x, y = frame.ids.tolist(), (frame.x / CELL).tolist(), (frame.y / CELL).tolist()
+    layers = layers_of(frame, sightings.movers)
+    return {
+        "board": {
+            "shape": frame.shape,
+            "sprites": [[frame.colors[n], x[n], y[n], ids[n] == frame.avatar, chip] for n, chip in layers],
+            "colors": {color: {"rgb": rgb(color), "label": labels[color]} for color in sightings.colors},
+            "held": frame.held,
+        },
+        "level": attempt.level + 1,
+        "levels": record.levels,
+        "lives": record.lives - record.lives_lost,
+        "score": attempt.score,
+        "frame": frame.time,
+        "frames_left": limits.max_frames - frame.time,
+        "outcome": attempt.outcome if frame.over else None,
+        "finished": record.finished,
     }
-    return {"shape": frame.shape, "sprites": sprites, "colors": colors, "held": frame.held}
 
 
 def beliefs_by_color(beliefs: Beliefs) -> list[dict[str, Any]]:
-    """Each statement goes under the first colour that it names, other than the player's."""
+    """Each statement goes under the first colour that it names, other than the player's. Hearsay gets no number."""
     game = beliefs.game
 
     def subject(line: Line) -> str:
@@ -46,9 +58,9 @@ def beliefs_by_color(beliefs: Beliefs) -> list[dict[str, Any]]:
         types = [game[name] for name in names if name in game.index]
         return min(types, key=lambda sprite: sprite.cls in AVATARS).color if types else ""
 
-    groups: dict[str, list[tuple[str, float]]] = {}
-    for text, probability, line in beliefs.statements:
-        groups.setdefault(subject(line), []).append((text, round(probability, 2)))
+    groups: dict[str, list[tuple[str, float | None]]] = {}
+    for text, probability, line, hearsay in beliefs.statements:
+        groups.setdefault(subject(line), []).append((text, None if hearsay else round(probability, 2)))
     untested = {game[name].color for name in beliefs.untested}
     return [
         {"color": color, "statements": rows, "untested": color in untested} for color, rows in groups.items()

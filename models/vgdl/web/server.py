@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-import threading
+import time
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -10,16 +10,20 @@ from typing import Any
 
 from ppl.errors import InputError
 
-from .arcade import Arcade
+from .arcade import ACTIONS, Arcade
+from .requests import Refusal
 
-MAX_REQUEST_BYTES = 100_000
+MAX_REQUEST_BYTES = 200_000
+SAVE_EVERY = 0.5  # seconds
 _STATIC = Path(__file__).with_name("static")
 _FILES = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
-    **{f"/{name}": (name, "text/javascript") for name in ("page.js", "board.js")},
+    **{
+        f"/{name}": (name, "text/javascript")
+        for name in ("page.js", "board.js", "link.js", "message.js", "mind.js")
+    },
 }
-_ACTIONS = {"/api/start": Arcade.start, "/api/step": Arcade.step, "/api/message": Arcade.message}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -29,20 +33,30 @@ _HEADERS = {
 
 
 class Server(ThreadingHTTPServer):
+    request_queue_size = 128  # a roomful of people may open the page at once
+
     def __init__(self, arcade: Arcade, port: int = 0) -> None:
-        self.arcade, self.lock = arcade, threading.Lock()
+        self.arcade, self._saved_at, self.closed = arcade, 0.0, False
+        super().__init__(("127.0.0.1", port), _Handler, bind_and_activate=False)
         try:
-            super().__init__(("127.0.0.1", port), _Handler)
+            self.server_bind()
+            self.server_activate()
         except OSError as error:
+            self.socket.close()
             raise InputError(
                 f"cannot listen on port {port}: {error.strerror}; choose another --port"
             ) from None
         self.url = f"http://127.0.0.1:{self.server_port}/"
 
+    def service_actions(self) -> None:
+        if time.monotonic() - self._saved_at >= SAVE_EVERY:
+            self._saved_at = time.monotonic()
+            self.arcade.tidy()
+
     def server_close(self) -> None:
         super().server_close()
-        with self.lock:
-            self.arcade.close()
+        self.closed = True
+        self.arcade.close()
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -56,26 +70,23 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(HTTPStatus.FORBIDDEN, "requests from other origins are refused")
         elif path in _FILES:
             self._send(HTTPStatus.OK, (_STATIC / _FILES[path][0]).read_bytes(), _FILES[path][1])
-        elif path == "/api/view":
-            with self.server.lock:
-                self._send_json(HTTPStatus.OK, self.server.arcade.view())
         else:
             self._refuse(HTTPStatus.NOT_FOUND, "there is no such page")
 
     def do_POST(self) -> None:
+        if self.server.closed:  # hang up, so that the browser tries whatever listens now
+            self.close_connection = True
+            return
         # A form on another site can post without asking first, but never as JSON.
         if not self._from_own_page() or self.headers.get_content_type() != "application/json":
             self._refuse(HTTPStatus.FORBIDDEN, "only JSON from this server's own page is accepted")
-        elif self.path not in _ACTIONS:
+        elif (action := self.path.removeprefix("/api/")) not in ACTIONS:
             self._refuse(HTTPStatus.NOT_FOUND, "there is no such action")
         else:
             try:
-                request = self._read_json()
-                with self.server.lock:
-                    _ACTIONS[self.path](self.server.arcade, request)
-                    self._send_json(HTTPStatus.OK, self.server.arcade.view())
-            except InputError as error:
-                self._refuse(HTTPStatus.BAD_REQUEST, str(error))
+                self._send_json(HTTPStatus.OK, self.server.arcade.answer(action, self._read_json()))
+            except Refusal as refusal:
+                self._refuse(refusal.status, str(refusal))
 
     def _from_own_page(self) -> bool:
         """The Host is checked too, since another site's name can be made to point at this machine."""
@@ -90,14 +101,12 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             length = int(self.headers.get("Content-Length", ""))
             if not 0 <= length <= MAX_REQUEST_BYTES:
-                raise InputError(f"the request is larger than the limit of {MAX_REQUEST_BYTES:,} bytes")
+                raise Refusal(f"the request is larger than the limit of {MAX_REQUEST_BYTES:,} bytes")
             request = json.loads(self.rfile.read(length))
-        except InputError:
-            raise
         except (ValueError, RecursionError):
             request = None
         if not isinstance(request, dict):
-            raise InputError("the request must be a JSON object")
+            raise Refusal("the request must be a JSON object")
         return request
 
     def _refuse(self, status: HTTPStatus, reason: str) -> None:

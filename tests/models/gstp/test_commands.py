@@ -18,6 +18,10 @@ def test_goal_prints_json_and_draws(tmp_path):
     assert [record["text"] for record in records] == texts
     assert [records[0]["posterior"][1], records[1]["posterior"][3]] == pytest.approx([1, 1], abs=0.01)
     assert Image.open(tmp_path / "goal-2.png").width > 500
+    again = ["goal", "two left", "--out", str(tmp_path)]
+    assert "add --overwrite" in str(CliRunner().invoke(app, again).exception)
+    assert CliRunner().invoke(app, [*again, "--overwrite"]).exit_code == 0
+    assert [path.name for path in tmp_path.glob("*.png")] == ["goal-1.png"]
 
 
 def test_text_cannot_drive_the_terminal():

@@ -55,8 +55,11 @@ def test_version_1_opens(tmp_path, text):
         (json.dumps({"game": "aliens"}), ":1: this is not the header"),
         (VERSION_1.split("\n")[0] + "\n" + "[" * 100_000, ":2: this is not a JSON object"),
         ("", "empty"),
+        (VERSION_1.replace('"frames":2', '"frames":2,"frames_per_key":0'), ":1: frames_per_key must be"),
+        (VERSION_1.replace('"avatar"', '"time":"noon","keys":[],"avatar"'), ":2: time must be"),
+        (VERSION_1.replace('"avatar"', '"time":1,"keys":[3],"avatar"'), ":2: keys must be"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_broken_episode_is_refused_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=message):

@@ -1,6 +1,7 @@
 import json
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -31,7 +32,7 @@ def test_learn_saves_a_run_that_infer_reads(ppl, tmp_path):
     result = json.loads(out)
     assert (status, result["levels"], result["levels_won"]) == (0, 1, 1)
     assert {"lives_lost", "nauc", "frames", "seconds", "theory", "advice"} < result.keys()
-    assert json.loads((tmp_path / "run/result.json").read_text())["version"] == 1
+    assert json.loads((tmp_path / "run/result.json").read_text())["version"] == 2
     assert Image.open("run/play.gif").n_frames > 5
     assert len(load_game("run/inferred").levels) == 1
     episodes = sorted((tmp_path / "run/episodes").iterdir())
@@ -44,6 +45,11 @@ def test_learn_saves_a_run_that_infer_reads(ppl, tmp_path):
     assert (status, out) == (2, "")
     assert "--overwrite" in errors
     assert all(path.exists() for path in episodes)
+    assert load_episode(episodes[0]).frames_per_key == 4
+
+    before = load_game("run/inferred")
+    assert ppl("infer", *episodes, "--out", "run/inferred", "--overwrite", "--preset", "papr")[0] == 2
+    assert load_game("run/inferred") == before
 
 
 def test_advice_that_was_not_understood_is_reported_as_plain_text(ppl):
@@ -64,6 +70,10 @@ def test_ctrl_c_keeps_what_was_played(ppl, monkeypatch):
     status, out, _ = ppl("learn", "short", "--out", "run", "--json")
     assert (status, json.loads(out)["attempts"][-1]["outcome"]) == (130, "interrupted")
     assert len(load_episode("run/episodes/0000_lvl0.jsonl.gz").actions) >= 12
+    earlier = Path("run/result.json").read_text()
+    status, _, errors = ppl("learn", "short", "--out", "run", "--overwrite", "--seed", 1)
+    assert (status, Path("run/result.json").read_text()) == (130, earlier)
+    assert ".unfinished" in errors and load_episode("run/.unfinished/episodes/0000_lvl0.jsonl.gz").actions
 
 
 def test_generated_games_load_and_are_not_overwritten(ppl):

@@ -13,6 +13,7 @@ from ppl.models.vgdl.match import Attempt, Record
 from ppl.models.vgdl.syntax.disguise import disguise
 from ppl.models.vgdl.syntax.game import Effect
 from ppl.models.vgdl.syntax.printer import format_level
+from ppl.models.vgdl.views.terminal import result_text
 from tests.models.vgdl.support import small_game
 
 GEMS = "SpriteCounter stype=avatar win=False; SpriteCounter stype=gem win=True"
@@ -136,6 +137,10 @@ def test_a_warning_saves_a_life_and_is_passed_on_untested():
     result = learn(ROOM, max_frames=300, advice=["Never touch the red squares, they kill you."])
     assert (result.levels_won, result.lives_lost) == (2, 0)
     assert 0.6 < believed(result.beliefs, "Red kills you") < 1
+    (teacher,), text = result.teachers, result_text(result)
+    assert (teacher.reliability, teacher.untested) == (None, ("touching red can kill you",))
+    assert "red" in result.beliefs.untested and "I never touched" in result.advice
+    assert "Told, but untested: Red kills you" in text and not re.search(r"%  Red kills|believed at", text)
     assert learn(ROOM, max_frames=300, advice=[result.advice]).lives_lost == 0
 
 
@@ -164,6 +169,9 @@ def test_play_overrules_a_bad_teacher():
     trusted, doubted = result.teachers
     assert trusted.reliability > 0.85 > 0.6 > doubted.reliability
     assert (trusted.refuted, doubted.refuted) == ((), ("touching gold can kill you", "you can push gray"))
+    assert "gold must be gone to win" in trusted.confirmed
+    for teacher in result.teachers:
+        assert sorted(teacher.confirmed + teacher.refuted + teacher.untested) == sorted(teacher.claims)
 
 
 @pytest.mark.parametrize(

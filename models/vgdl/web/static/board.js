@@ -1,7 +1,13 @@
 // Drawing the board, and the swatches that stand for its colours.
 
 const FLOOR = "#e2e2de";
-const ROOM_BELOW = 260; // pixels of the window that the rest of the page needs
+
+export const $ = (id) => document.getElementById(id);
+export const make = (tag, className, ...children) => {
+  const element = Object.assign(document.createElement(tag), { className });
+  element.append(...children); // strings become text, never markup
+  return element;
+};
 
 const fill = ({ rgb }) => `rgb(${rgb.join(" ")})`;
 const ink = ({ rgb: [red, green, blue] }) => (0.3 * red + 0.59 * green + 0.11 * blue > 135 ? "#000" : "#fff");
@@ -16,8 +22,9 @@ export function swatch(color) {
 }
 
 export function drawBoard(canvas, { shape: [columns, rows], sprites, colors }, labelled) {
-  const fit = Math.min(canvas.parentElement.clientWidth / columns, (innerHeight - ROOM_BELOW) / rows, 72);
-  const cell = Math.max(Math.floor(fit * devicePixelRatio), 4);
+  const { clientWidth, clientHeight } = canvas.parentElement;
+  const fit = Math.min(clientWidth / columns, clientHeight / rows, 72);
+  const cell = Math.max(Math.floor(fit * devicePixelRatio), 1);
   if (canvas.width !== columns * cell || canvas.height !== rows * cell) {
     Object.assign(canvas, { width: columns * cell, height: rows * cell });
     canvas.style.width = `${canvas.width / devicePixelRatio}px`;
@@ -37,5 +44,14 @@ export function drawBoard(canvas, { shape: [columns, rows], sprites, colors }, l
       pen.arc(left + cell / 2, top + cell / 2, cell * 0.41, 0, 2 * Math.PI);
       pen.stroke();
     }
+  }
+  // A covered square shows as a chip in a corner, so that nothing can lie in wait unseen.
+  const size = Math.ceil(cell / 3);
+  Object.assign(pen, { strokeStyle: FLOOR, lineWidth: cell / 30 });
+  for (const [name, x, y, , chip] of sprites.filter((sprite) => sprite[4])) {
+    const [left, top] = [x * cell + ((chip - 1) & 1) * (cell - size), y * cell + (((chip - 1) >> 1) & 1) * (cell - size)];
+    pen.fillStyle = fill(colors[name]);
+    pen.fillRect(left, top, size, size);
+    pen.strokeRect(left, top, size, size);
   }
 }

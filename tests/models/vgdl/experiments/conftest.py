@@ -76,7 +76,7 @@ def pretend(trial):
     attempts += [Attempt(level, "won", 9, 1) for level in range(2)] * (len(attempts) < trial.limits.lives)
     deaths, warned = {"RED": 0 if trial.messages else 2}, ("RED",) * bool(trial.messages)
     record = trial.game.name, 2, trial.limits.lives, tuple(attempts), 1.0, 1.0
-    return Outcome(*record, trial.messages, f"from {trial.game.name} {trial.seed}", (), deaths, warned)
+    return Outcome(*record, trial.messages, f"from {trial.game.name} {trial.seed}", (), deaths, warned, 0.5)
 
 
 @pytest.fixture

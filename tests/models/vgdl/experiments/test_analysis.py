@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.stats
 
 from ppl.models.vgdl import bundled_games, load_game
 from ppl.models.vgdl.experiments.statistics import difference, lives_to_levels
@@ -36,6 +37,16 @@ def test_intervals_have_the_right_width_even_for_small_cells():
 
 def test_one_run_gives_no_interval():
     assert difference([([3], [1, 2])]) == (1.5, None, None)
+
+
+def test_runs_that_do_not_vary_give_no_interval():
+    assert difference([([0.1] * 3, [0.7] * 3), ([0, 0], [0, 0])])[1:] == (None, None)
+
+
+def test_two_seeds_give_welchs_interval():
+    ours, theirs = [1.0, 2.0], [4.0, 7.0]
+    expected = scipy.stats.ttest_ind(ours, theirs, equal_var=False).confidence_interval()
+    assert difference([(ours, theirs)])[1:] == pytest.approx(tuple(expected))
 
 
 def test_lives_to_each_level():

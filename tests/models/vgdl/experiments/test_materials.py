@@ -64,3 +64,41 @@ def test_the_papers_games_messages_and_limits(shared):
     )
     assert ours == theirs and tuple(material.game.name for material in ours) == TEN_GAMES
     assert {(len(material.human_messages), len(material.model_messages)) for material in ours} == {(10, 10)}
+
+
+def test_a_column_of_notes_and_a_short_row_change_nothing(tmp_path):
+    (path := tmp_path / "limits.csv").write_text(
+        'Game,Notes,MaxFrames,lives\nden,"slow, hard",500\nPit,,90,3\n'
+    )
+    assert read_limits(path) == {"den": {"max_frames": 500}, "pit": {"max_frames": 90, "lives": 3}}
+
+
+def test_a_mistyped_game_in_the_limits_is_refused(release, tmp_path):
+    (path := tmp_path / "limits.csv").write_text("game,lives\nbig_den,2\ndenn,3\n")
+    with pytest.raises(InputError, match="'denn'; did you mean 'den'"):
+        gather(Sources(release=release, limits_file=path), pytest.fail)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["den 3.txt", "den3.txt", "den-3.txt", "den_3.txt.txt", "den_3", "den_3.docx", "dne_5.txt", "den__5.txt"],
+)
+def test_a_message_with_a_near_miss_name_is_refused(release, name):
+    (release / "data_input" / "descriptions" / "human_no_feedback" / name).write_text("Red kills.")
+    with pytest.raises(InputError, match=f"{name}: (this looks like a message|there is no game)"):
+        gather(Sources(release=release), pytest.fail)
+
+
+def test_notes_capitals_and_other_games_may_lie_among_the_messages(release):
+    folder, warnings = release / "data_input" / "descriptions" / "human_no_feedback", []
+    for name in ("README.md", ".DS_Store", "den_0.txt~", "DEN_11.TXT", "chess_0.txt"):
+        (folder / name).write_text("Other.")
+    (material,) = gather(Sources(["den"], release), warnings.append)
+    assert len(material.human_messages) == 4 and len(warnings) == 1 and "chess" in warnings[0]
+
+
+def test_a_game_folder_with_misnamed_levels_is_not_passed_over(release):
+    for path in release.glob("games/unused_v0/*_lvl*"):
+        path.rename(path.with_name(path.name.replace("lvl", "level")))
+    with pytest.raises(InputError, match=r"unused_level0\.txt: this looks like a level"):
+        gather(Sources(games_folder=release / "games"), pytest.fail)

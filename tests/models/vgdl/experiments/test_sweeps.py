@@ -2,12 +2,17 @@
 
 import csv
 import json
+import shutil
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
 
 from ppl.errors import InputError
-from ppl.models.vgdl.experiments import report
+from ppl.models.folders import locked
+from ppl.models.vgdl.experiments import report, store, sweep
+from ppl.models.vgdl.experiments.provenance import code_digest
+from ppl.models.vgdl.experiments.trial import Trust
 from ppl.models.vgdl.experiments.workers import Failure
 
 
@@ -35,7 +40,7 @@ def test_advice_goes_seed_by_seed_with_one_message_a_run(experiment, inline, tmp
     last = [trial.messages for trial in inline.played[-4:]]
     assert last == [(), ("human den 10",), ("machine den 10",), ("from den 2",)]
     human = next(effect for effect in result["effects"] if effect["condition"] == "human")
-    assert human["lives_lost"] == {"value": -2, "low": -2, "high": -2}
+    assert human["lives_lost"] == {"value": -2, "low": None, "high": None}
     assert human["nauc"]["value"] == pytest.approx(2 / 15)
     summary = json.loads((tmp_path / "out" / "summary.json").read_text())
     assert summary["conditions"]["alone"]["lives_lost"] == 2 and summary["deaths_when_warned"]["value"] == -2
@@ -100,7 +105,8 @@ def test_a_folder_of_another_configuration_is_refused(experiment, release, tmp_p
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"version": 1', '"version": 2', "version 2"),
+        ('"version": 2', '"version": 3', "version 3"),
+        ('"lives": 15', '"lives": 1500000000', "damaged"),
         ('"lives": 15', '"lives": "x"', "damaged"),
         ("}", "", "not JSON"),
     ],
@@ -164,15 +170,18 @@ class Page(HTMLParser):
 
 def test_text_stays_text_in_a_self_contained_report(ppl, inline, release, tmp_path):
     message = '=SUM(1;2) <script>alert(1)</script> {{ 7 * 7 }} "é",\nnext'
-    (release / "data_input" / "descriptions" / "human_no_feedback" / "den_0.txt").write_text(message)
+    shown = f"{message}\\x1b[2J"
+    (release / "data_input" / "descriptions" / "human_no_feedback" / "den_0.txt").write_text(
+        f"{message}\x1b[2J"
+    )
     ppl("experiment", "advice", "--release", release, "--seeds", 2, "--out", tmp_path / "out")
     page = Page(tmp_path / "out" / "report.html")
-    assert message in page.text and not {"script", "link", "a"} & {tag for tag, _ in page.tags}
+    assert shown in page.text and not {"script", "link", "a"} & {tag for tag, _ in page.tags}
     sources = [attributes["src"] for _, attributes in page.tags if "src" in attributes]
     assert len(sources) == 3 and all(source.startswith("data:image/png") for source in sources)
     with open(tmp_path / "out" / "results.csv", newline="") as file:
         rows = {(row["game"], row["condition"], row["seed"]): row for row in csv.DictReader(file)}
-    assert len(rows) == 16 and rows["den", "human", "0"]["heard"] == f"'{message}"
+    assert len(rows) == 16 and rows["den", "human", "0"]["heard"] == f"'{shown}"
     assert len((tmp_path / "out" / "curves.csv").read_text().splitlines()) == 1 + 16 * 15
 
 
@@ -181,3 +190,79 @@ def test_a_sweep_in_which_every_run_failed_can_be_corrected(experiment, inline):
     assert counts(experiment("experience", "--seeds", 1, "--lm", "typo", status=1)) == (2, 0, 2)
     inline.play = play
     assert counts(experiment("experience", "--seeds", 1)) == (2, 0, 0)
+
+
+def test_runs_of_two_versions_are_never_pooled(experiment, inline, tmp_path, monkeypatch):
+    experiment("advice", "--seeds", 1)
+    play, newer = inline.play, {"code": "newer"}
+    for module in (store, sweep):
+        monkeypatch.setattr(module, "made_by", lambda: newer)
+    with pytest.raises(InputError, match="cannot be pooled"):
+        experiment("advice", "--seeds", 2)
+    assert counts(experiment("advice", "--report-only")) == (8, 8, 0)
+    flags = "experience", "--seeds", 2, "--reuse", tmp_path / "out"
+    assert counts(experiment(*flags, out="new", status=1)) == (
+        4,
+        0,
+        4,
+    )  # the workers are still of the old one
+    inline.play = lambda trial: replace(play(trial), made_by=newer)
+    assert counts(experiment(*flags, out="new")) == (4, 0, 0)
+    shutil.copy(tmp_path / "new" / "runs" / "den_alone_1.json", tmp_path / "out" / "runs")
+    with pytest.raises(InputError, match=r"den_alone_1.json by .*newer"):
+        experiment("advice", "--report-only")
+
+
+def test_the_version_follows_the_agent_and_not_the_report(tmp_path):
+    paths = [
+        tmp_path / "vgdl" / name for name in ("agent/a.py", "language/listener.npz", "experiments/plots.py")
+    ]
+    for path in paths:
+        path.parent.mkdir(parents=True)
+        path.write_text(path.name)
+    digests = [code_digest(paths)]
+    for path in paths:
+        path.write_text("changed")
+        digests.append(code_digest(paths))
+    assert digests[0] != digests[1] != digests[2] == digests[3]
+
+
+@pytest.mark.parametrize("kept", [0, 60, None])
+def test_a_cut_or_lost_manifest_is_rebuilt_from_the_runs(experiment, tmp_path, kept):
+    experiment("advice", "--seeds", 1)
+    whole = (path := tmp_path / "out" / "experiment.json").read_text()
+    path.unlink() if kept is None else path.write_text(whole[:kept])
+    assert counts(experiment("advice", "--report-only")) == (8, 8, 0)
+    for arguments, cause in [(("trust",), "which trust lacks"), (("advice", "--lives", 3), "lives was 15")]:
+        with pytest.raises(InputError, match=cause):
+            experiment(*arguments)
+    assert counts(experiment("advice", "--seeds", 2)) == (16, 8, 0) and path.read_text() == whole
+
+
+def test_two_sweeps_cannot_share_a_folder(experiment, tmp_path):
+    with locked(tmp_path / "out"), pytest.raises(InputError, match="another command"):
+        experiment("advice")
+
+
+def test_conditions_are_compared_on_the_same_games_and_only_tested_teachers_are_rated(
+    experiment, inline, release, tmp_path
+):
+    for path in release.glob("data_input/descriptions/human_no_feedback/big_den_*"):
+        path.unlink()
+    play, ratings = inline.play, [Trust(0.3, ("a", "b"), ("a",), ()), Trust(None, (), (), ())]
+
+    def uneven(trial):
+        outcome = replace(play(trial), trust=(ratings[trial.seed],) * len(trial.messages))
+        return outcome if trial.game.name == "den" else replace(outcome, attempts=outcome.attempts[-2:])
+
+    inline.play = uneven
+    experiment("advice", "--seeds", 2)
+    summary = json.loads((tmp_path / "out" / "summary.json").read_text())
+    both, one = summary["comparisons"]
+    assert (both["games"], one["games"]) == (["big_den", "den"], ["den"]) and "human" not in both[
+        "conditions"
+    ]
+    assert [table["conditions"]["alone"]["lives_lost"] for table in (both, one)] == [1, 2]
+    assert "cover different games" in Page(tmp_path / "out" / "report.html").text
+    human = summary["teachers"][0]
+    assert [human[key] for key in ("runs", "rated", "reliability", "untested")] == [2, 1, 0.3, 0.5]

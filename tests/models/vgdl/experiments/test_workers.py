@@ -3,12 +3,16 @@
 import multiprocessing
 import os
 import signal
+import threading
 
+import dask
 import pytest
 from distributed import LocalCluster
 
 from ppl.errors import InputError
 from ppl.models.vgdl.experiments import report, store
+from ppl.models.vgdl.experiments.designs import Job, Slot
+from ppl.models.vgdl.experiments.study import conduct
 from ppl.models.vgdl.experiments.trial import Outcome, Trial
 from ppl.models.vgdl.experiments.workers import DaskWorkers, Failure, LocalWorkers
 from ppl.models.vgdl.match import Limits
@@ -59,3 +63,21 @@ def test_a_dead_process_or_an_error_fails_one_run_only(den):
 def test_a_bad_address_is_bad_input():
     with pytest.raises(InputError, match="no Dask scheduler"):
         DaskWorkers("pigeon://127.0.0.1:1")
+
+
+@pytest.mark.parametrize("when", ["while waiting", "before submitting"])
+def test_a_lost_scheduler_stops_the_sweep_with_a_message(den, tmp_path, capsys, when):
+    jobs = [Job(Slot("den", "random", seed), Trial(den, Limits(), seed, "random")) for seed in range(2)]
+    with LocalCluster(
+        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):  # how long it tries to reconnect
+            workers = DaskWorkers(cluster.scheduler_address)
+        stopper = threading.Timer(0.5, cluster.sync, [cluster.scheduler.close])
+        stopper.start()
+        if when == "before submitting":
+            stopper.join()
+        tally = conduct(jobs, tmp_path, workers)
+        stopper.join()
+    assert tally.lost_workers and not tally.failures
+    assert "scheduler" in capsys.readouterr().err

@@ -109,6 +109,82 @@ def test_a_folder_may_have_any_name_but_no_gap_in_its_levels(tmp_path):
         load_game(tmp_path / "game_v0")
 
 
+WALLED = RULES.replace("rock", "wall")
+PLAIN = [
+    ("wall", 0, 0),
+    ("wall", 100, 0),
+    ("wall", 200, 0),
+    ("hero", 0, 100),
+    ("wall", 100, 100),
+    ("gem", 200, 100),
+]
+
+
+@pytest.mark.parametrize("line", ["# > wall", "#>wall  # the border", "# r > wall"])
+@pytest.mark.parametrize("level", ["###\nA#g", "# the first level\n###  # a roof\nA#g\n#the end"])
+def test_a_hash_is_a_wall_and_comments_still_work(line, level):
+    game = parse_game(WALLED.replace("r > wall", line), [level])
+    assert game.placements(0) == PLAIN and not game.warnings
+    assert reprinted(game) == game
+
+
+def test_a_hash_can_stand_for_any_type_and_never_cuts_a_row():
+    rules = RULES.replace("r > rock", "# > rock")
+    assert parse_game(rules, ["A.#.g"]).levels == (("A.#.g",),)
+    game = parse_game(rules, ["#####\n# A #\n# ? #\n#g  #"])
+    assert game.levels == (("#####", "#.A.#", "#...#", "#g..#"),) and "'?'" in game.warnings[0]
+    with pytest.raises(InputError, match=r"lvl0.txt:1: this could be a comment"):
+        parse_game(rules, ["# top\n#A.g#"])
+
+
+@pytest.mark.parametrize(
+    ("level", "message"),
+    [
+        ("A.#.g", ":1: '#' is not in the LevelMapping"),
+        ("A  r\n\n   g", ":2: .* blank line may be a row"),
+        ("r,r,r\nA,.,g", ":1: ',' is in every row"),
+    ],
+)
+def test_a_level_that_would_lose_or_gain_cells_is_refused(level, message):
+    with pytest.raises(InputError, match=message):
+        parse_game(RULES, [level])
+
+
+def test_a_row_of_spaces_is_a_row():
+    assert parse_game(RULES, ["Ar\n  \nrg"]).levels == (("Ar", "..", "rg"),)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(
+            "game_lvl2.txt.txt",
+            "game_lvl2",
+            "game lvl2.txt",
+            "game_level2.txt",
+            "game_lvl_2.txt",
+            "game_2.txt",
+        ),
+        *("game_lv2.txt", "game_lvl2.rtf", "game_lvl1 (1).txt", "lvl2.txt", "gmae_lvl2.txt", "GAME_LVL1.txt"),
+    ],
+)
+def test_a_level_with_a_near_miss_name_is_never_skipped(tmp_path, name):
+    save_game(parse_game(RULES, [LEVEL] * 2), tmp_path)
+    (tmp_path / name).write_text(LEVEL)
+    with pytest.raises(InputError, match=r"looks like a level|several games|once each"):
+        load_game(tmp_path)
+
+
+def test_saving_replaces_a_longer_game_and_leaves_other_files(tmp_path):
+    save_game(parse_game(RULES, [LEVEL] * 3), tmp_path)
+    others = ["README.txt", "game_notes.txt", "game_lvl0.txt~", "game_lvl0.png", "._game_lvl0.txt"]
+    for name in others:
+        (tmp_path / name).touch()
+    save_game(short := parse_game(RULES, ["A.g"]), tmp_path)
+    assert load_game(tmp_path) == short
+    assert {path.name for path in tmp_path.iterdir()} == {"game.txt", "game_lvl0.txt", *others}
+
+
 OLDER = """BasicGame
   SpriteSet
     avatar > MovingAvatar
