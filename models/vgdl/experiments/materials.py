@@ -146,7 +146,7 @@ def _bare(name: str) -> str:
 
 def _game_locations(sources: Sources, folders: dict[str, Path], described: set[str]) -> Sequence[str | Path]:
     if sources.games:
-        return [folders.get(_bare(name), name) for name in sources.games]
+        return [folders.get(_bare(str(name)), name) for name in sources.games]
     # A release may also hold games that were no part of its study, and so have no messages.
     studied = [path for name, path in folders.items() if name in described and sources.release]
     return studied or list(folders.values()) or bundled_games()

@@ -68,11 +68,10 @@ def test_a_bad_address_is_bad_input():
 @pytest.mark.parametrize("when", ["while waiting", "before submitting"])
 def test_a_lost_scheduler_stops_the_sweep_with_a_message(den, tmp_path, capsys, when):
     jobs = [Job(Slot("den", "random", seed), Trial(den, Limits(), seed, "random")) for seed in range(2)]
-    with LocalCluster(
-        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        with dask.config.set({"distributed.comm.timeouts.connect": "2s"}):  # how long it tries to reconnect
-            workers = DaskWorkers(cluster.scheduler_address)
+    patience = dask.config.set({"distributed.comm.timeouts.connect": "2s"})  # for trying to reconnect
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1", "dashboard_address": None}
+    with patience, LocalCluster(n_workers=0, **options) as cluster:
+        workers = DaskWorkers(cluster.scheduler_address)
         stopper = threading.Timer(0.5, cluster.sync, [cluster.scheduler.close])
         stopper.start()
         if when == "before submitting":

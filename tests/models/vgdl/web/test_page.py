@@ -124,6 +124,7 @@ def test_no_stray_key_failed_write_or_second_tab_ends_a_game(visit, site):
     page = visit()
     page.get_by_text("Skip to the game").click()
     tap(page, "u")
+    expect(page.locator("#time")).not_to_have_text("Time left 2:30")
     page.locator("#leave").focus()
     page.keyboard.press(" ")
     page.keyboard.press("Enter")
