@@ -200,7 +200,7 @@ def test_an_index_past_the_end_is_refused():
     args, data = (np.array([1, 2, 3]),), {"y": np.zeros(3)}
     with pytest.raises(InputError, match=r"test_users_data.py:\d+: index 3 is out of bounds"):
         grouped.generate(KEY, args, data)
-    with pytest.raises(InputError, match="'y'.*index past the end"):
+    with pytest.raises(InputError, match=r"'y'.*index past the end"):
         importance(KEY, grouped, args, data, 10)
     with pytest.raises(InputError, match="'y'"):
         run_nuts(KEY, grouped, args, data)
