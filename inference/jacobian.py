@@ -8,9 +8,11 @@ import jax.flatten_util
 import jax.numpy as jnp
 import numpy as np
 
-from ppl.arrays import is_float, spread, traced
+from ppl.arrays import is_float, spread
 from ppl.choices import Choices, Partial, covered, overlay, read_choices
 from ppl.errors import InputError
+from ppl.inference.execution import seldom
+from ppl.jax_internals import traced
 from ppl.trace import Trace
 
 Pair = tuple[Trace, Trace]  # a model trace and an auxiliary trace
@@ -59,13 +61,21 @@ def log_jacobian(
                 values.append(overlay(None, entry, address, trace.sites[address].logp.shape).value)
         return _flatten(values).astype(float)
 
-    matrix = jax.jacfwd(transform)(start)
-    # Which values take part may be known only at run time: move them to the front, and pad with the identity.
-    size = min(matrix.shape)
-    row_order, column_order = (jnp.argsort(~flags, stable=True)[:size] for flags in (rows, columns))
-    active = rows[row_order][:, None] & columns[column_order]
-    square = jnp.where(active, matrix[row_order][:, column_order], jnp.eye(size))
-    return _if_square(rows, columns, jnp.linalg.slogdet(square)[1])
+    return _if_square(rows, columns, _log_determinant(transform, start, rows, columns))
+
+
+def _log_determinant(transform: Callable[[Any], Any], point: Any, rows: Any, columns: Any) -> jax.Array:
+    """Of the flagged rows and columns of the Jacobian, which may be known only at run time."""
+
+    def of_matrix() -> jax.Array:
+        matrix, size = jax.jacfwd(transform)(point), min(len(rows), len(columns))
+        row_order, column_order = (jnp.argsort(~flags, stable=True)[:size] for flags in (rows, columns))
+        active = rows[row_order][:, None] & columns[column_order]
+        return jnp.linalg.slogdet(jnp.where(active, matrix[row_order][:, column_order], jnp.eye(size)))[1]
+
+    slopes = jax.jvp(transform, (point,), (columns.astype(point.dtype),))[1]
+    # A birth or a death of one value needs no matrix.
+    return seldom(columns.sum() > 1, of_matrix, jnp.where(rows, jnp.log(abs(slopes)), 0).sum())
 
 
 def _continuous(trace: Trace, entries: dict[str, Partial]) -> dict[str, Any]:
