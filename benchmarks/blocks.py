@@ -68,7 +68,9 @@ def verdicts(path, scenes):
         except InputError as error:
             raise typer.BadParameter(f"{path}:{number}: {error}") from None
         if not labels or not all(label.any() for label in fair):
-            raise typer.BadParameter(f"{path}:{number}: the row needs labels that some of the random scenes fit")
+            raise typer.BadParameter(
+                f"{path}:{number}: the row needs labels that some of the random scenes fit"
+            )
         try:
             program = translate(text)
         except InputError as error:
@@ -86,7 +88,9 @@ def labelled(file: Path):
         if verdict != "right":
             print(f"{verdict}: {text}\n    {reading}")
     for verdict in ("right", "misread", "refused"):
-        print(f"{verdict}: {counts[verdict]} of {counts.total()} ({counts[verdict] / max(counts.total(), 1):.1%})")
+        print(
+            f"{verdict}: {counts[verdict]} of {counts.total()} ({counts[verdict] / max(counts.total(), 1):.1%})"
+        )
 
 
 if __name__ == "__main__":

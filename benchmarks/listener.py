@@ -23,7 +23,16 @@ import typer
 from ppl.files import read_text
 from ppl.models.options import Lm, LmDtype, load_language_model
 from ppl.models.vgdl import load_game
-from ppl.models.vgdl.language.claims import BINARY, FACTS, GENERAL, OPPOSITES, UNARY, Claim, claims_of, colors_of
+from ppl.models.vgdl.language.claims import (
+    BINARY,
+    FACTS,
+    GENERAL,
+    OPPOSITES,
+    UNARY,
+    Claim,
+    claims_of,
+    colors_of,
+)
 from ppl.models.vgdl.language.listener import listener_for
 from ppl.models.vgdl.language.naming import meanings, name_of
 from ppl.models.vgdl.language.reading import read_advice_file
@@ -133,10 +142,18 @@ def read_labelled(path):
         if line.strip() and not line.startswith("#"):
             message, *cells = line.rstrip().split("\t")
             labels = [[label.split() for label in cell.split(";") if label.strip()] for cell in cells]
-            claims = [frozenset(Claim(name, tuple(map(str.upper, rest))) for name, *rest in cell) for cell in labels]
+            claims = [
+                frozenset(Claim(name, tuple(map(str.upper, rest))) for name, *rest in cell) for cell in labels
+            ]
             for name, colors in frozenset().union(*claims):
-                if len(colors) > 2 or name not in (GENERAL, UNARY, BINARY)[len(colors)] or {*colors} - {*PALETTE}:
-                    raise typer.BadParameter(f"{path}:{number}: {name} {' '.join(colors).lower()} is not a claim")
+                if (
+                    len(colors) > 2
+                    or name not in (GENERAL, UNARY, BINARY)[len(colors)]
+                    or {*colors} - {*PALETTE}
+                ):
+                    raise typer.BadParameter(
+                        f"{path}:{number}: {name} {' '.join(colors).lower()} is not a claim"
+                    )
             if len(claims) > 3:
                 raise typer.BadParameter(f"{path}:{number}: a row has at most four cells")
             rows.append(Labelled(message.replace("\\n", "\n"), *claims))
@@ -154,14 +171,20 @@ def score_labelled(listener, rows):
         reading = listener.read(message, colors)
         heard = set(reading.claims)
         reversals = {Claim(OPPOSITES[name], about) for name, about in made if name in OPPOSITES}
-        opposite, false, missed = heard & (denied | reversals) - made - fair, heard - made - fair, made - heard
+        opposite, false, missed = (
+            heard & (denied | reversals) - made - fair,
+            heard - made - fair,
+            made - heard,
+        )
         counts.update(made=len(made), found=len(made & heard), heard=len(heard), false=len(false))
         counts.update(opposite=bool(opposite))
         for fact in {Claim(name, (color,)) for name in FACTS for color in colors[1:]} - (fair - made):
             kind = "true facts" if fact in made else "false facts"
             counts.update({kind: 1, f"{kind} found": reading.facts[fact.colors[0]][fact.predicate] > 0.5})
         faults = {"OPPOSITE": opposite, "false": false - opposite, "missed": missed}
-        if shown := [f"{kind}: {', '.join(sorted(map(str, claims)))}" for kind, claims in faults.items() if claims]:
+        if shown := [
+            f"{kind}: {', '.join(sorted(map(str, claims)))}" for kind, claims in faults.items() if claims
+        ]:
             misses.append(f"{message!r}  {'; '.join(shown)}")
     return counts, misses
 

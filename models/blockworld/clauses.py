@@ -61,7 +61,9 @@ class _Splitter:
     def _parse(self, phrases: list[Tagged]) -> Clause | None:
         self.work += len(phrases) ** 2
         if self.work > _MAX_WORK:
-            raise InputError("the description is too involved. Use shorter sentences, or give a program with --program")
+            raise InputError(
+                "the description is too involved. Use shorter sentences, or give a program with --program"
+            )
         try:
             return parse_clause(phrases)
         except Impossible as reason:

@@ -136,7 +136,9 @@ class Discourse:
             if not self.place:
                 raise Unclear("it refers to a place, but none has been named")
             return self.place if relation == "there" else (replace(negate(self.place), kind="place"),)
-        if len(str(within.group)) > _MAX_GROUP:  # each relation repeats the group, so they could double it often
+        if (
+            len(str(within.group)) > _MAX_GROUP
+        ):  # each relation repeats the group, so they could double it often
             raise Unclear("it has too many relations")
         if relation in EXTREMES:
             return (word("extreme", Related(relation, within.group)),)
@@ -189,7 +191,9 @@ class Discourse:
         found = [
             mention
             for mention in self.mentions
-            if unit in ("one", mention.unit) and mention.count != 0 and mention.group.properties >= properties(own)
+            if unit in ("one", mention.unit)
+            and mention.count != 0
+            and mention.group.properties >= properties(own)
         ]
         # Of "three red stacks, one of them tall", "the red ones" are the three.
         whole = [m for m in found if not any(m.group.properties > other.group.properties for other in found)]
@@ -258,7 +262,9 @@ class Discourse:
             return replace(things, count=1)
         return things
 
-    def _antecedent(self, pronoun: str | None, total: int | None, predicate: Attributes, amount: Amount | None) -> Things:
+    def _antecedent(
+        self, pronoun: str | None, total: int | None, predicate: Attributes, amount: Amount | None
+    ) -> Things:
         if self.topic is None:
             if total:
                 return Things("stack")
@@ -278,7 +284,12 @@ class Discourse:
             return listed[pronoun == "latter"]
         if pronoun == "those" and last.count != 1 and (len(listed) == 1 or self.topic.parts):
             return last
-        if pronoun == "it" and len(listed) > 1 and last.count == listed[-2].count == 1 and self.doubts.either():
+        if (
+            pronoun == "it"
+            and len(listed) > 1
+            and last.count == listed[-2].count == 1
+            and self.doubts.either()
+        ):
             return listed[-2]
         if pronoun == "it" or total:
             for candidate in (last, together, *reversed(self.mentions)):
@@ -290,7 +301,9 @@ class Discourse:
                 raise Unclear('"it" has no single thing to refer to')
         said = set().union(*(kinds(things.attributes) for things in listed))
         if len(listed) > 1 and not self.topic.parts and not said & kinds(predicate):
-            whole = last.count == 1 or ("place" not in said and self.topic.indefinite and amount in (None, ALL, NONE))
+            whole = last.count == 1 or (
+                "place" not in said and self.topic.indefinite and amount in (None, ALL, NONE)
+            )
             if whole or self.doubts.either():
                 return together
         elif pronoun == "them" and last != self.topic.things and last.count != 1 and last in listed:
@@ -323,7 +336,9 @@ class Discourse:
                 ({"colour"} if phrase.noun and own[:1] != only(own, ["place"])[:1] else {"colour", "size"})
                 - said,
             )
-        is_part = phrase.noun is None or (self.topic.indefinite and ("the" in phrase.marks or self.after_comma))
+        is_part = phrase.noun is None or (
+            self.topic.indefinite and ("the" in phrase.marks or self.after_comma)
+        )
         listed = self.topic.listed
         if is_part and len(listed) > 1 and not self.topic.parts and self.doubts.either():
             return union(listed).attributes  # "two red stacks and three yellow ones, and one is tall"
@@ -365,5 +380,7 @@ def _join(connective: str, parts: list[Attributes]) -> Attributes:
         # "Red and yellow" names two cases; "on the left, at the edge" narrows one.
         cases = len(same) > 1 and all(o and all(isinstance(p, str) for p in o) for o in options)
         narrows = {"edge"} in options and ({"left"} in options or {"right"} in options)
-        joined += (Attribute(kind, tuple(options), each=True, divisible=True),) if cases and not narrows else same
+        joined += (
+            (Attribute(kind, tuple(options), each=True, divisible=True),) if cases and not narrows else same
+        )
     return joined

@@ -47,7 +47,10 @@ def _restricts(last: Tagged, rest: Sequence[Tagged]) -> bool:
 
 def _starts_a_range(bound: Tagged, rest: Sequence[Tagged]) -> bool:
     tags = [phrase.tag.replace("BUT", "AND") for phrase in rest[:4]]
-    opposed = tags == ["NUMBER", "AND", "BOUND", "NUMBER"] and {bound.value[0], rest[2].value[0]} == {"<", ">"}
+    opposed = tags == ["NUMBER", "AND", "BOUND", "NUMBER"] and {bound.value[0], rest[2].value[0]} == {
+        "<",
+        ">",
+    }
     return opposed and rest[0].value.share == rest[3].value.share
 
 
@@ -66,7 +69,9 @@ def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
             if last.tag != "NOUN" or subject_follows:
                 this = replace(this, tag="EXIST")
         elif this.text in ("those", "these") and ahead[0] not in _AFTER_A_DETERMINER:
-            if ahead[0] in ("AT", "THAT", "WHICH", "RELATION", "PARTICIPLE", "WITH") and _restricts(last, rest):
+            if ahead[0] in ("AT", "THAT", "WHICH", "RELATION", "PARTICIPLE", "WITH") and _restricts(
+                last, rest
+            ):
                 done.append(Tagged("THE", None, "the"))  # "those on the left" are "the ones on the left"
                 this = Tagged("NOUN", Noun("one", plural=True), "ones")
             else:
@@ -107,7 +112,11 @@ def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
         elif this.tag == "BOUND" and _starts_a_range(this, rest):  # "more than two but fewer than six"
             low, _, op, high = (rest.pop(0) for _ in range(4))
             bounds = _bounded(this.value, low.value).bounds + _bounded(op.value, high.value).bounds
-            this = Tagged("QUANTITY", replace(low.value, bounds=bounds), f"{this.text} {low.text} and {op.text} {high.text}")
+            this = Tagged(
+                "QUANTITY",
+                replace(low.value, bounds=bounds),
+                f"{this.text} {low.text} and {op.text} {high.text}",
+            )
         elif this.text == "but" and last.tag == "ALL" and ahead[0] == "NUMBER":
             missing = rest.pop(0)  # "all but one"
             done[-1] = Tagged(
@@ -269,7 +278,11 @@ class _Rules:
 
     @staticmethod
     def adjectives(parts: _Parts) -> Modifier:
-        runs = [list(run) for linking, run in groupby(parts, lambda part: part.tag in ("AND", "OR")) if not linking]
+        runs = [
+            list(run)
+            for linking, run in groupby(parts, lambda part: part.tag in ("AND", "OR"))
+            if not linking
+        ]
         words = [[part.value for part in run if part.tag == "ADJECTIVE"] for run in runs]
         if len(words) < 2 or min(map(len, words)) < 2:
             return _coordinate(parts)
@@ -307,7 +320,13 @@ class _Rules:
     @staticmethod
     def numbers(parts: _Parts) -> Statement:
         phrase, amount = parts.get("phrase"), parts.get("amount")
-        if phrase.amount or phrase.total or phrase.pronoun or amount.share or not (phrase.noun or phrase.before):
+        if (
+            phrase.amount
+            or phrase.total
+            or phrase.pronoun
+            or amount.share
+            or not (phrase.noun or phrase.before)
+        ):
             raise Unclear("only a plain group has a number")
         counted = _located(replace(phrase, amount=amount, marks=frozenset()), *parts.modifiers)
         return Statement(counted, verb="exist", negated=parts.negated)
@@ -478,7 +497,9 @@ class _Rules:
     def phrase(parts: _Parts) -> Phrase:
         pronoun = "which" if parts.has("WHICH") else parts.get("PRONOUN")
         inner = parts.all("determiner", "quantifier", "nominal")
-        if parts.has("accompanied") and any(p.noun and (p.noun.unit == "block" or p.noun.plural) for p in inner):
+        if parts.has("accompanied") and any(
+            p.noun and (p.noun.unit == "block" or p.noun.plural) for p in inner
+        ):
             if parts.get("accompanied").parts[1:] or _merge(*inner).noun == _BLOCKS:
                 raise Unclear('"with" begins a clause of its own')
         return _checked(_merge(*inner, Phrase(marks=_marks(parts), pronoun=pronoun, after=parts.modifiers)))
@@ -557,7 +578,13 @@ class _Rules:
     def accompanied(parts: _Parts) -> Modifier:
         phrase = parts.get("phrase")
         placed = any(modifier != word("place") for modifier in phrase.after)  # "in it" is no place
-        if phrase.amount and phrase.amount.number != 0 and phrase.noun and phrase.noun.unit == "block" and not placed:
+        if (
+            phrase.amount
+            and phrase.amount.number != 0
+            and phrase.noun
+            and phrase.noun.unit == "block"
+            and not placed
+        ):
             return Joined("and", (*phrase.before, _height(phrase.amount)))  # "a stack with three blocks"
         raise Unclear('"with" begins a clause of its own')
 
@@ -589,7 +616,12 @@ def _checked(phrase: Phrase) -> Phrase:
     mixed = any({word("colour", "red"), word("colour", "yellow")} <= set(m.parts) for m in lists)
     if noun and mixed and (not noun.plural or (phrase.amount and "contents" in phrase.marks)):
         raise Impossible("each stack is of one colour")
-    if noun and noun.unit == "block" and "things" not in phrase.marks and any(a in _SIZES for a in adjectives):
+    if (
+        noun
+        and noun.unit == "block"
+        and "things" not in phrase.marks
+        and any(a in _SIZES for a in adjectives)
+    ):
         raise Impossible("all blocks are of one size, and only stacks are tall or short")
     return replace(phrase, marks=phrase.marks - {"contents", "things"})
 

@@ -86,7 +86,9 @@ def _stimuli(rows: list[Row], id_column: str, text_column: str, counts: list[np.
             )
         if not row.cells[text_column]:
             raise InputError(f"{row.where}: stimulus {name!r} has no text; remove any row of totals")
-        concepts = frozenset(c for c, columns in _CONCEPTS.items() if any(_flag(row, name) for name in columns))
+        concepts = frozenset(
+            c for c, columns in _CONCEPTS.items() if any(_flag(row, name) for name in columns)
+        )
         text = " ".join(row.cells[text_column].split())
         found[name] = Stimulus(name, text, row.cells.get("complexity", "").lower(), concepts, count)
     return list(found.values())

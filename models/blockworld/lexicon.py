@@ -125,7 +125,9 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "only|just|solely|exclusively|purely|merely": False,
         "(nothing|none) (but|except( for)?|other than)": True,
     },
-    "EXCEPT": {"except( for)?|apart from|aside from|other than|besides|save for|in addition to|excluding|not counting|with the exception of|barring": None},
+    "EXCEPT": {
+        "except( for)?|apart from|aside from|other than|besides|save for|in addition to|excluding|not counting|with the exception of|barring": None
+    },
     "LIKEWISE": {
         "so (is|are|does|do)|as (is|are|does|do)|(the )?same( thing)?( (goes )?for| with| is true (of|for))?|ditto( for)?|likewise|(neither|nor) (is|are|"
         "does|do)": None
@@ -274,7 +276,9 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "yellow|golden|gold|yellowish|lemon( yellow)?": word("colour", "yellow"),
         "(of )?(both|each|either) (colours?|colors?)|both red and yellow": _EITHER_COLOUR,
         _TALL: word("size", "tall"),
-        f"({_VERY} )+({_TALL})|huge|sky high|colossal|humongous|immense|mammoth|giant|enormous|gigantic|massive": word("size", "very_tall"),
+        f"({_VERY} )+({_TALL})|huge|sky high|colossal|humongous|immense|mammoth|giant|enormous|gigantic|massive": word(
+            "size", "very_tall"
+        ),
         f"({_VERY} )*(short|low|small|little|stubby|squat|tiny|stumpy|dumpy|stunted|puny|teeny|mini|"
         "shortish|smallish|modest|wee|low lying)": word("size", "short"),
         "medium( height| sized| size)?": Attribute("size", (frozenset({Height("=", 4)}),)),
@@ -424,25 +428,41 @@ _SYNONYMS: list[tuple[str, Any]] = [
         r"there are \2 \1\3",
     ),
     (rf"\b({_STACKS}|{_BLOCKS}|{_BLOCK}) [,(-] ({_REGION})(?: \))?(?= [.;]|$)", r"\1 on the \2"),
-    (rf"\b({_STACKS}) (?:that (?:is|are) )?(?:made|built|composed|consisting|formed)(?: up| entirely| only| "
-     r"purely| solely)? (?:of|from|out of)\b", r"\1 of"),
+    (
+        rf"\b({_STACKS}) (?:that (?:is|are) )?(?:made|built|composed|consisting|formed)(?: up| entirely| only| "
+        r"purely| solely)? (?:of|from|out of)\b",
+        r"\1 of",
+    ),
     (r"\b(made|built|composed|consists?) (?:up )?(?:entirely|only|purely|solely|completely) of\b", r"\1 of"),
-    (rf"\b({_NUMBER}) ({_COLOUR} )?({_BLOCKS}) (?:stacked |piled )?(?:up )?in(?:to)? (?:a single|one|a) "
-     rf"((?:tall |short )?(?:{_STACKS}))", r"a \4 of \1 \2\3"),
+    (
+        rf"\b({_NUMBER}) ({_COLOUR} )?({_BLOCKS}) (?:stacked |piled )?(?:up )?in(?:to)? (?:a single|one|a) "
+        rf"((?:tall |short )?(?:{_STACKS}))",
+        r"a \4 of \1 \2\3",
+    ),
     (rf"\b({_STACKS}) of (\w+ (?:{_COLOUR} )?(?:{_BLOCKS}) ?|(?:{_NUMBER}) )(?:each|apiece)\b", r"\1 of \2"),
     (rf"\ba (?:row|line|group|cluster|set|collection|series|total) of (?=(?:{_NUMBER})\b)", ""),
     (rf"\ba (?:mix|mixture|combination|variety|assortment) of (?:both )?(?=\w+ (?:\w+ )?and\b)", ""),
     (rf"\bboth (?=(?:tall|short) and (?:tall|short|{_COLOUR})\b|{_COLOUR} and (?:tall|short)\b)", ""),
     (r"\b(?:rather than|instead of)(?= (?:red|yellow|tall|short|on|in|at)\b)", ", not"),
     (r"\bthere (is|are) this (?:one )?", r"there \1 a "),
-    (rf"\b(?:it is|the ({_STACKS}|{_BLOCKS}) are) half ({_COLOUR}) (?:, |and |, and )half (?!\2){_COLOUR}\b",
-     lambda m: f"half of the {m[1] or 'blocks'} are {m[2]}"),
-    (rf"\b({_STACKS}) (?:that|which) (?:has|have|contains?|holds?)(?= (?:\w+ ){{1,3}}(?:{_BLOCKS})\b)", r"\1 with"),
-    (rf"\b({_STACKS}|one) has (more|fewer) (?:{_BLOCKS}) than(?= the \w+ (?:{_STACKS}|one)\b)",
-     lambda m: f"{m[1]} is {'taller' if m[2] == 'more' else 'shorter'} than"),
+    (
+        rf"\b(?:it is|the ({_STACKS}|{_BLOCKS}) are) half ({_COLOUR}) (?:, |and |, and )half (?!\2){_COLOUR}\b",
+        lambda m: f"half of the {m[1] or 'blocks'} are {m[2]}",
+    ),
+    (
+        rf"\b({_STACKS}) (?:that|which) (?:has|have|contains?|holds?)(?= (?:\w+ ){{1,3}}(?:{_BLOCKS})\b)",
+        r"\1 with",
+    ),
+    (
+        rf"\b({_STACKS}|one) has (more|fewer) (?:{_BLOCKS}) than(?= the \w+ (?:{_STACKS}|one)\b)",
+        lambda m: f"{m[1]} is {'taller' if m[2] == 'more' else 'shorter'} than",
+    ),
     (rf"\b({_NUMBER}) out of (?=(?:{_NUMBER})\b)", r"\1 of the "),
     (r"\bthe (taller|shorter) of the two\b(?! \w+s\b)", r"the \1 one"),
-    (r"\bneither (?=(?:(?:tall|short|red|yellow) )*(?:\w+s) (?:[\w ]{1,30} )?nor\b)(?!sides|edges|ends)", "no "),
+    (
+        r"\bneither (?=(?:(?:tall|short|red|yellow) )*(?:\w+s) (?:[\w ]{1,30} )?nor\b)(?!sides|edges|ends)",
+        "no ",
+    ),
     (r"\b(is|are) dominated by\b", r"\1 mostly"),
     (r"\b(is|are) (?:of )?different (?:colours|colors)\b", r"\1 not the same colour"),
     (rf"\b({_COLOUR}) is the (?:more|most) (?:common|frequent) colou?r\b", r"\1 dominates"),
@@ -450,12 +470,21 @@ _SYNONYMS: list[tuple[str, Any]] = [
     (rf"\b({_COLOUR}) is the (?:dominant|main|majority) colou?r\b", r"\1 dominates"),
     (r"\bof what is\b", "of the things"),
     (r"\b(is|are) (?:split|divided|shared) between the (?:two )?(edges|ends|sides)\b", r"\1 on both \2"),
-    (rf"\bonly (the {_REGION}) (?:has|holds|contains) (?:any )?([a-z ]+?){_CLAUSE_END}", r"\2 are only on \1"),
+    (
+        rf"\bonly (the {_REGION}) (?:has|holds|contains) (?:any )?([a-z ]+?){_CLAUSE_END}",
+        r"\2 are only on \1",
+    ),
     (rf"\b({_STACKS}|{_BLOCKS}) (?:only|exclusively) (?=(?:on|in|at|near) the\b)", r"\1 are only "),
-    (r"\b(stack|tower|pile|column|one) (?:(?:closest|nearest) to|(?:furthest|farthest)(?: to)?)(?: the)? (left|right)"
-     r"(?: edge| end| side)?\b", r"\2most \1"),
-    (r"\bthe (tallest|shortest|highest|biggest|smallest|leftmost|rightmost) of (?:which|them|these|those)\b"
-     rf"(?! (?:{_STACKS}))", r"the \1 one"),
+    (
+        r"\b(stack|tower|pile|column|one) (?:(?:closest|nearest) to|(?:furthest|farthest)(?: to)?)(?: the)? (left|right)"
+        r"(?: edge| end| side)?\b",
+        r"\2most \1",
+    ),
+    (
+        r"\bthe (tallest|shortest|highest|biggest|smallest|leftmost|rightmost) of (?:which|them|these|those)\b"
+        rf"(?! (?:{_STACKS}))",
+        r"the \1 one",
+    ),
     (r"\b(?:wherever|whenever) there is a ([\w ]{1,30}?)(?: ,)? it is\b", r"any \1 is"),
     (rf"\b({_NUMBER}|a few|several|some) of (?:{_COLOUR})(?! \w)", lambda m: m[0].replace(" of ", " ")),
     (rf"\b({_STACKS}) (?:towers?|stands?|sits?) (?:over|above)\b", r"\1 is taller than"),

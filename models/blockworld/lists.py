@@ -33,7 +33,11 @@ def close_asides(clauses: list[Linked]) -> list[Linked]:
         body, end = this.listing, rest.clause.body
         if not (body and isinstance(end, Statement) and aside.link == rest.link == {"COMMA"}):
             continue
-        if end.subject.pronoun == "subject" and end.predicate and not (end.negated or end.floating or body.subject.after):
+        if (
+            end.subject.pronoun == "subject"
+            and end.predicate
+            and not (end.negated or end.floating or body.subject.after)
+        ):
             if "the" not in body.subject.marks and all(map(_is_place, end.predicate)):
                 placed = replace(body, subject=replace(body.subject, after=end.predicate))
                 clauses[index : index + 3] = _with_body(this, placed), aside
@@ -56,7 +60,12 @@ def share_backwards(clauses: list[Linked], doubts: Doubts) -> list[Linked]:
         first, last = _with_adjectives(body.subject, after.subject), after.subject
         if first.after or (following.link == {"COMMA"} and not first.before):
             continue
-        if not body.verb and after.predicate and _opens_sentence(clauses, index) and "BUT" not in following.link:
+        if (
+            not body.verb
+            and after.predicate
+            and _opens_sentence(clauses, index)
+            and "BUT" not in following.link
+        ):
             if last.marks & {"both"}:  # "the red stack and the yellow one are both tall"
                 after = replace(after, subject=replace(last, total=None))
                 clauses[index + 1] = _with_body(following, after)
@@ -85,7 +94,9 @@ def share_forwards(clauses: list[Linked], doubts: Doubts) -> list[Linked]:
         goes_on = index + 2 < len(clauses) and clauses[index + 2].link and _places_in(clauses[index + 2])
         if places and leans and last.before and not (last.after or "other" in last.marks or goes_on):
             if after.negated or doubts.either():  # "no red stacks on the left or yellow ones"
-                clauses[index + 1] = _with_body(following, replace(after, subject=replace(last, after=places)))
+                clauses[index + 1] = _with_body(
+                    following, replace(after, subject=replace(last, after=places))
+                )
     return clauses
 
 
@@ -100,7 +111,12 @@ def _denies(statement: Statement) -> bool:
 def _opens_sentence(clauses: list[Linked], index: int) -> bool:
     """Whether only verbless items of the same list come before this one in its sentence."""
     while clauses[index].link and index:
-        if clauses[index].spells_out or not (body := clauses[index - 1].listing) or body.verb or body.subject.after:
+        if (
+            clauses[index].spells_out
+            or not (body := clauses[index - 1].listing)
+            or body.verb
+            or body.subject.after
+        ):
             return False
         index -= 1
     return True
@@ -112,7 +128,11 @@ def _with_adjectives(first: Phrase, last: Phrase) -> Phrase:
     kinds = [getattr(word, "kind", None) for word in words]
     if first.noun or len(first.before) != 1 or (kind := getattr(first.before[0], "kind", "")) not in kinds:
         return first
-    return replace(first, before=first.before + tuple(w for w in words[kinds.index(kind) :] if getattr(w, "kind", kind) != kind))
+    return replace(
+        first,
+        before=first.before
+        + tuple(w for w in words[kinds.index(kind) :] if getattr(w, "kind", kind) != kind),
+    )
 
 
 def _conjuncts(modifier: Modifier) -> tuple[Modifier, ...]:

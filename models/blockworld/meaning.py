@@ -123,7 +123,9 @@ class Interpreter(Discourse):
             if complement.amount.number != 1 or "a" not in complement.marks or things.unit != counted.unit:
                 self._count(counted, (), complement.amount)
         if complement and "a" in complement.marks and "unique" in subject.marks and not statement.negated:
-            self._count(Things(self.unit(complement, things.unit), things.attributes + predicate), (), exactly(1))
+            self._count(
+                Things(self.unit(complement, things.unit), things.attributes + predicate), (), exactly(1)
+            )
         if complement and "unique" in complement.marks:
             self.require(Things(things.unit, predicate).group, "=", things.group)
         amount = self._quantify(replace(statement, subject=subject), things, predicate)
@@ -140,7 +142,9 @@ class Interpreter(Discourse):
             return things
         for case in distribute(things.attributes):
             self.require(Group(things.unit, properties(case)), ">", 0)
-        return Things(things.unit, tuple(replace(a, each=a.each and not a.divisible) for a in things.attributes))
+        return Things(
+            things.unit, tuple(replace(a, each=a.each and not a.divisible) for a in things.attributes)
+        )
 
     def _quantify(self, statement: Statement, things: Things, predicate: Attributes) -> Amount:
         subject, negated = statement.subject, statement.negated
@@ -150,7 +154,9 @@ class Interpreter(Discourse):
         if named and ("nothing but" in subject.marks or ("only" in subject.marks and amount is None)):
             if negated:
                 raise Unclear('"not only" is not in the language')
-            if exists and self.topic and subject.noun and subject.noun.unit == "one":  # "no red stacks, just yellow ones"
+            if (
+                exists and self.topic and subject.noun and subject.noun.unit == "one"
+            ):  # "no red stacks, just yellow ones"
                 self._count(Things(things.unit, only(things.attributes, ["place"])), things.attributes, ALL)
             else:
                 self._exclusive(things, predicate, exists)
@@ -256,8 +262,15 @@ class Interpreter(Discourse):
         subject = statement.subject
         unsaid = ALL if statement.predicate is not None else NONE if statement.negated else SOME
         amount = statement.floating or subject.amount or unsaid
-        if statement.predicate is None and not statement.complement and not statement.negated and amount != NONE:
-            besides = self._statement(Statement(exception), setting, listed=False)  # "besides two red stacks, ..."
+        if (
+            statement.predicate is None
+            and not statement.complement
+            and not statement.negated
+            and amount != NONE
+        ):
+            besides = self._statement(
+                Statement(exception), setting, listed=False
+            )  # "besides two red stacks, ..."
             others = Joined("not", (word("other", *besides.membership),))
             return replace(statement, subject=replace(subject, after=(*subject.after, others)))
         if amount not in (ALL, NONE) or (statement.negated and statement.predicate is not None):
@@ -270,7 +283,9 @@ class Interpreter(Discourse):
         noun = Noun(self.unit(exception, whole.unit), exception.noun is None or exception.noun.plural)
         claim = self.attributes(statement.predicate or (), whole)
         scope = whole.attributes
-        if claim and "the" not in exception.marks:  # "nothing is on the left but a red stack" allows others elsewhere
+        if (
+            claim and "the" not in exception.marks
+        ):  # "nothing is on the left but a red stack" allows others elsewhere
             scope += claim if amount == NONE else (negate(claim),)
         excepted = self._statement(Statement(replace(exception, noun=noun)), scope, listed=False)
         if claim and "the" in exception.marks:
@@ -289,8 +304,12 @@ class Interpreter(Discourse):
             height = word("size", *(Height(op, int(value)) for op, value in had.amount.bounds))
             claim = replace(statement, predicate=(*had.before, height), complement=None, verb="be")
             self._statement(claim, setting, listed=False)
-        elif unit == "block" and had.before and not (had.amount or had.after) and self.unit(subject) == "stack":
-            claim = replace(statement, predicate=had.before, complement=None, verb="be")  # "is made of red blocks"
+        elif (
+            unit == "block" and had.before and not (had.amount or had.after) and self.unit(subject) == "stack"
+        ):
+            claim = replace(
+                statement, predicate=had.before, complement=None, verb="be"
+            )  # "is made of red blocks"
             self._statement(claim, setting, listed=False)
         elif statement.verb == "form" and unit == "stack" and not statement.negated:
             if subject.amount and subject.amount.share and subject.amount != ALL:
@@ -392,7 +411,9 @@ class Interpreter(Discourse):
         self.mentions.append(picked)
         self._note_place(picked.attributes)
         topic = self.topic
-        named = subject.noun is not None and subject.noun.unit != "one" and not subject.marks & {"other", "those"}
+        named = (
+            subject.noun is not None and subject.noun.unit != "one" and not subject.marks & {"other", "those"}
+        )
         named &= not self.spelling_out
         within = topic is not None and things.group.properties >= topic.things.group.properties
         if topic and not named and (within or subject.pronoun):

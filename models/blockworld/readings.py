@@ -29,7 +29,9 @@ def only_reading(read: Callable[[Doubts], Program | None]) -> Program | None:
     found = None
     for tried, script in enumerate(scripts):
         if tried == MAX_READINGS:
-            raise InputError("the description can be read in too many ways. Give each fact a sentence of its own")
+            raise InputError(
+                "the description can be read in too many ways. Give each fact a sentence of its own"
+            )
         doubts = Doubts(script)
         program = read(doubts)
         scripts += [(*doubts.taken[:n], True) for n in range(len(script), len(doubts.taken))]

@@ -4,7 +4,13 @@ from ppl.errors import InputError
 from ppl.models.blockworld.clauses import Linked, clauses_of, refusal
 from ppl.models.blockworld.conditions import Program
 from ppl.models.blockworld.consistency import contradicts_itself
-from ppl.models.blockworld.lists import carry_negation, close_asides, coming_unit, share_backwards, share_forwards
+from ppl.models.blockworld.lists import (
+    carry_negation,
+    close_asides,
+    coming_unit,
+    share_backwards,
+    share_forwards,
+)
 from ppl.models.blockworld.meaning import Interpreter
 from ppl.models.blockworld.notation import MAX_CHARACTERS as MAX_PROGRAM
 from ppl.models.blockworld.phrases import Unclear

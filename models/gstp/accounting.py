@@ -15,7 +15,9 @@ _SMALL_WORDS = frozenset(
 
 def refusal(tags: Sequence[Tag], reason: str) -> InputError:
     words = " ".join(tag.text for tag in tags).replace(" ,", ",")
-    return InputError(f'cannot understand "{words}": {reason}. Say each move that was made, as in "3 left, then 2 up"')
+    return InputError(
+        f'cannot understand "{words}": {reason}. Say each move that was made, as in "3 left, then 2 up"'
+    )
 
 
 def check_whole(tags: list[Tag]) -> None:
@@ -60,7 +62,11 @@ def asserted(clause: list[Tag]) -> list[Tag]:
     first = start + 1 + bool(own_verb or clause[start].text in ("not", "hadn't", "hasn't", "haven't"))
     first += clause[start].text in ("if", "unless")  # these have a subject too
     end = next(
-        (n for n in range(first, len(clause)) if starts_a_statement(clause[n]) and clause[n - 1].text not in ("or", "had")),
+        (
+            n
+            for n in range(first, len(clause))
+            if starts_a_statement(clause[n]) and clause[n - 1].text not in ("or", "had")
+        ),
         len(clause),
     )
     _check_denied(clause, clause[start + 1 : end], unreal=bool(clause[start].value))

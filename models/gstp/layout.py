@@ -32,11 +32,15 @@ def _from_table(table: list[tuple[int, list[str]]], source: str) -> Rows:
     used = {x for _, cells in table for x, cell in enumerate(cells) if cell}
     filled = [(number, cells) for number, cells in table if any(cells)]
     holes = any(not cell and x in used for _, cells in filled for x, cell in enumerate(cells))
-    if not holes and any("." in cells for _, cells in filled):  # the floor is dots, so blanks are only margins
+    if not holes and any(
+        "." in cells for _, cells in filled
+    ):  # the floor is dots, so blanks are only margins
         return [(number, "".join(cells)) for number, cells in filled]
     for number, cells in table:
         if not cells:
-            raise InputError(f"{source}:{number}: is this empty line a row of floor? Write it as . or remove it")
+            raise InputError(
+                f"{source}:{number}: is this empty line a row of floor? Write it as . or remove it"
+            )
     return _padded([(number, "".join(cell or " " for cell in cells)) for number, cells in table])
 
 
@@ -53,7 +57,9 @@ def _from_spaces(lines: Rows, source: str) -> Rows:
     spread = all(line[1::2].isspace() or len(line) < 2 for _, line in lines)
     for number, line in lines:
         if spread and "# # #" in line:
-            raise InputError(f"{source}:{number}: are these spaces floor, or gaps between cells? Write floor as .")
+            raise InputError(
+                f"{source}:{number}: are these spaces floor, or gaps between cells? Write floor as ."
+            )
     return _padded(lines)
 
 

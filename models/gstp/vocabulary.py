@@ -66,7 +66,9 @@ _GOING = re.compile(
     r"(walk|head|travell?|march|jump|crawl|roll|turn|shift|proceed|climb|wander|stroll|veer|dash|sprint|jogg?|"
     r"stepp?|hopp?|runn?|fly|swimm?|drift|cover)(s|ed|ing)?|ran|drove|rode|flew|took|came|swam|slid|strode"
 )
-_PAST = re.compile(r"\w{2,}[^e]ed|went|ran|drove|rode|flew|took|came|swam|slid|strode|made|kept|fell|rose|sped")
+_PAST = re.compile(
+    r"\w{2,}[^e]ed|went|ran|drove|rode|flew|took|came|swam|slid|strode|made|kept|fell|rose|sped"
+)
 _PARTICLE_VERBS = (
     "ended|ends|end|ending|wound|winds|gave|gives|giving|sped|speeds?|speeding|picked|picks?|picking|"
     "woke|wakes?|"
@@ -110,7 +112,11 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         None,
     ),
     ("", rf"(ended|ends|wound) up|finished up(?! ({_NUMBER})\b)", None),
-    ("", r"(to|a|the|long|short|brief|would|can't|couldn't) wait|wait (for|a|until)(?! (sec|second|minute))|sorry (for|about|to)", None),
+    (
+        "",
+        r"(to|a|the|long|short|brief|would|can't|couldn't) wait|wait (for|a|until)(?! (sec|second|minute))|sorry (for|about|to)",
+        None,
+    ),
     ("REPEAT", r"the same( thing)? again|(did|does) the same(?! (distance|number|amount))", None),
     ("ODD", r"twenty (one|two|three|four|five|six|seven|eight|nine)|and a half", None),
     (
@@ -250,7 +256,11 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         r"(was|is|were) (about|going)) to|(could|should|would|might)( have| of)|\w+ould've|if|unless",
         "unreal",
     ),
-    ("REPEAT", r"repeat\w*|retrac\w+|und(id|oes|o)|(did|does|do|doing) (it|that|this|so|the same)( \w+)? again", None),
+    (
+        "REPEAT",
+        r"repeat\w*|retrac\w+|und(id|oes|o)|(did|does|do|doing) (it|that|this|so|the same)( \w+)? again",
+        None,
+    ),
     ("BUT", r"but|instead|so", None),
     ("AND", r"and|plus|&", None),
     ("COMMA", r"[,:()]|-", None),
@@ -415,7 +425,9 @@ _ARROWS = {"←": " left ", "→": " right ", "↑": " up ", "↓": " down "}
 
 _CLAUSE_BREAK = re.compile(r"[,.;:!?]|\b(?:and|then|but)\b")
 _A_DIRECTION = re.compile(rf"\b(?:{_DIRECTION}|\d+ ?[nuersdwl]|[nuersdwl]\d+)\b")
-_ODD_NUMBER = re.compile(r"\d{3,}|\d+[./]\d+|(thir|for|fif|six|seven|eigh|nine)ty|hundreds?|thousands?|dozens?|minus")
+_ODD_NUMBER = re.compile(
+    r"\d{3,}|\d+[./]\d+|(thir|for|fif|six|seven|eigh|nine)ty|hundreds?|thousands?|dozens?|minus"
+)
 
 
 def _mend(word: str) -> str:
@@ -481,9 +493,17 @@ def _counts_things(tags: list[Tag], place: int) -> bool:
     this, following = tags[place], tags[place + 1 : place + 2]
     if this.kind != "COUNT" or not following or following[0].kind != "WORD" or place == 0:
         return False
-    noun, before, units = following[0].text, tags[place - 1], [*_UNIT.replace("?", "").split("|"), "times", "towards"]
-    plural = re.fullmatch(r"[a-z]{2,}[^suia]s", noun) and correct(noun, units) not in units and not is_going(noun)
-    return bool(plural) and before.kind == "WORD" and not (is_going(before.text) or before.text in ("for", "by"))
+    noun, before, units = (
+        following[0].text,
+        tags[place - 1],
+        [*_UNIT.replace("?", "").split("|"), "times", "towards"],
+    )
+    plural = (
+        re.fullmatch(r"[a-z]{2,}[^suia]s", noun) and correct(noun, units) not in units and not is_going(noun)
+    )
+    return (
+        bool(plural) and before.kind == "WORD" and not (is_going(before.text) or before.text in ("for", "by"))
+    )
 
 
 def is_going(word: str) -> bool:
@@ -493,7 +513,9 @@ def is_going(word: str) -> bool:
 def starts_a_statement(tag: Tag) -> bool:
     """Whether a word is a subject or a verb in the past tense."""
     word = tag.text.partition(" ")[0]
-    return bool(re.fullmatch(_PERSON, word) or _PAST.fullmatch(word) or (is_going(word) and word.endswith("s")))
+    return bool(
+        re.fullmatch(_PERSON, word) or _PAST.fullmatch(word) or (is_going(word) and word.endswith("s"))
+    )
 
 
 def is_odd_number(tag: Tag) -> bool:

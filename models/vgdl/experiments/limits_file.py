@@ -38,7 +38,11 @@ def _check_columns(table: Table) -> None:
     for name in table.columns:
         filled = [row.cells[name] for row in table.rows if row.cells[name]]
         numeric = bool(filled) and all(map(_WHOLE.fullmatch, filled))
-        if name not in ("game", *COLUMNS) and absent and (numeric or get_close_matches(name, absent, cutoff=0.75)):
+        if (
+            name not in ("game", *COLUMNS)
+            and absent
+            and (numeric or get_close_matches(name, absent, cutoff=0.75))
+        ):
             raise InputError(
                 f"{table.where}: the header has {name!r}, which is none of the limits {', '.join(COLUMNS)}; "
                 "rename or remove that column"

@@ -66,7 +66,9 @@ def _report(path: Path, reading: "Reading") -> str:
         understood = [f"    {confidence:4.0%}  {claim}" for claim, confidence in claims.items()]
         if sentence in reading.waiting:
             understood.append("          applies to whatever is seen to move")
-        understood += [f"          {claim} (no such colour here)" for claim in reading.unseen.get(sentence, ())]
+        understood += [
+            f"          {claim} (no such colour here)" for claim in reading.unseen.get(sentence, ())
+        ]
         lines += [f"  {' '.join(sentence.split())}", *(understood or ["          not understood"])]
     if reading.unmatched:
         lines.append(f"  No one colour of this game fits: {', '.join(reading.unmatched)}.")

@@ -65,7 +65,9 @@ def _without_contradictions(heard: list[Claims]) -> list[Claims]:
 
 
 def _is_of_absent(claim: Claim, unmatched: Collection[str]) -> bool:
-    return any(name in unmatched for name in claim.colors) and not any(name in GROUPS for name in claim.colors)
+    return any(name in unmatched for name in claim.colors) and not any(
+        name in GROUPS for name in claim.colors
+    )
 
 
 def _is_of_movers(claim: Claim) -> bool:

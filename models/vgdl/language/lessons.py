@@ -41,7 +41,10 @@ def lessons_from(messages: list[list[Example]], ids: dict[str, int], rng: Random
             words, claims = _with_list(words, claims, rng)
         stems = _in_lines(_roughened(words.stems, rng), rng)
         if rng.random() < 0.015:  # as if in another language
-            stems, claims = [stem if stem == MENTION or stem in _LINKS else UNKNOWN for stem in stems], frozenset()
+            stems, claims = (
+                [stem if stem == MENTION or stem in _LINKS else UNKNOWN for stem in stems],
+                frozenset(),
+            )
         for length, mentions in SHAPES:
             if len(stems) <= length and len(words.names) <= mentions:
                 examples = waiting[length, mentions]
@@ -100,7 +103,9 @@ def _with_list(words: Words, claims: frozenset[Claim], rng: Random) -> Example:
         for predicate, colors in claims
         for other in new
     }
-    return (Words(words.text, stems, names), frozenset(more)) if len(names) <= SHAPES[-1][1] else (words, claims)
+    return (
+        (Words(words.text, stems, names), frozenset(more)) if len(names) <= SHAPES[-1][1] else (words, claims)
+    )
 
 
 def _lesson(examples: list[Example], ids: dict[str, int], length: int, mentions: int) -> Lesson:
@@ -119,4 +124,6 @@ def _lesson(examples: list[Example], ids: dict[str, int], length: int, mentions:
         places = [place for place, stem in enumerate(words.stems[:-1]) if stem in _LINKS]
         for n, place in enumerate(places[:mentions]):
             stops[row, n], links[row, n, _LINKS[words.stems[place]]] = place, True
-    return Lesson(encode([words for words, _ in examples], ids, length, mentions), naming, labels, stops, links)
+    return Lesson(
+        encode([words for words, _ in examples], ids, length, mentions), naming, labels, stops, links
+    )

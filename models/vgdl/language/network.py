@@ -102,7 +102,9 @@ def link_logits(weights: Weights, states: Any, xp: Any = np) -> Any:
 
 def claim_logits(weights: Weights, batch: Batch, states: Any, xp: Any = np) -> Logits:
     general = xp.where((batch.words != PADDING)[..., None], states @ weights["general"], -30).max(1)
-    named = states[xp.arange(len(states))[:, None], batch.places] @ weights["mention"] + weights["mention_bias"]
+    named = (
+        states[xp.arange(len(states))[:, None], batch.places] @ weights["mention"] + weights["mention_bias"]
+    )
     order = np.arange(batch.places.shape[1])
     offset = weights["offset"][np.clip(order - order[:, None], -REACH, REACH) + REACH]
     pairs = named[:, :, None, :HIDDEN] + named[:, None, :, HIDDEN : 2 * HIDDEN] + offset

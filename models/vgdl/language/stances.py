@@ -99,7 +99,11 @@ class Stances:
     def _argued(self, frame: Frame, slots: Slots, holds: bool) -> Clause:
         rng, statement = self.rng, self._statement(frame)
         claims = self._claims(frame, slots, holds)
-        right, wrong, echo = statement.worded(holds, rng), statement.worded(not holds, rng), statement.echo(holds, rng)
+        right, wrong, echo = (
+            statement.worded(holds, rng),
+            statement.worded(not holds, rng),
+            statement.echo(holds, rng),
+        )
         again = self._again(frame, slots, holds)
         thought = rng.choice(("rumour", "belief"))
         # People deny a denial less often than they deny a plain statement.
@@ -110,8 +114,10 @@ class Stances:
             f"{self._fill(thought, S=right)} {self._fill('and')} {echo}": 0.5,
             f"{self._asked(statement)} {self._answer(holds, rng.choice((echo, echo, again)))}": 2.5,
             self._fill("denied", S=wrong): 2 * reversing,
-            f"{self._fill('denied', S=wrong)} {self._fill('pause')} {rng.choice((echo, again))}": reversing / 2,
-            f"{self._fill(thought, S=wrong)} {self._fill('but')} {rng.choice((echo, again))}": 1.5 * reversing,
+            f"{self._fill('denied', S=wrong)} {self._fill('pause')} {rng.choice((echo, again))}": reversing
+            / 2,
+            f"{self._fill(thought, S=wrong)} {self._fill('but')} {rng.choice((echo, again))}": 1.5
+            * reversing,
             f"{wrong} {self._fill('pause')} {self._fill('oops')} , {rng.choice((echo, again, again))}": reversing,
         }
         if len(slots) == 1 and rng.random() < 0.3:
@@ -181,14 +187,18 @@ class Stances:
     def _idle(self) -> Clause:
         """Brings up a claim without making it."""
         rng = self.rng
-        frames = [frame for frame in phrasebook().frames if frame.claims and frame.claims[0].predicate != "nothing"]
+        frames = [
+            frame for frame in phrasebook().frames if frame.claims and frame.claims[0].predicate != "nothing"
+        ]
         weights = [len(frame.loose) / 8 + len(frame.deniable) for frame in frames]
         while True:
             (frame,) = rng.choices(frames, weights)
             names = sorted({name for claim in frame.claims for name in claim.colors})
             if len(names) <= len(self.colors):
                 break
-        slots = {name: [color] for name, color in zip(names, rng.sample(self.colors, len(names)), strict=True)}
+        slots = {
+            name: [color] for name, color in zip(names, rng.sample(self.colors, len(names)), strict=True)
+        }
         if _opposite_of(frame) or asserted(frame, slots) <= self.truths:
             if frame.deniable and rng.random() < 0.4:
                 text = f"{self._asked(self._statement(frame)).rstrip(',-:. ')} {rng.choice(('', self._fill('dunno')))}"

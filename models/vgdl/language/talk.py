@@ -59,7 +59,9 @@ def _run_on(clauses: list[Clause], rng: Random) -> Sentence:
     return Sentence(text if text.endswith("?") else f"{text}.", claims)
 
 
-def _with_pronoun(before: Clause, template: str, topic: list[str], joint: str, rng: Random) -> tuple[str, str]:
+def _with_pronoun(
+    before: Clause, template: str, topic: list[str], joint: str, rng: Random
+) -> tuple[str, str]:
     """The joint and template of a clause that goes on about a colour of the clause before."""
     if "E" in before.slots or "{X}" in template:
         return joint, template

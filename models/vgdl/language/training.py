@@ -76,7 +76,10 @@ def _fit_networks(lessons: Iterator[Lesson], starts: list[Weights], steps: int) 
     optimiser = optax.chain(
         optax.clip_by_global_norm(1.0),
         optax.multi_transform(
-            {True: optax.contrib.muon(rate, weight_decay=0.03), False: optax.adam(lambda n: rate(n) / 2, b2=0.99)},
+            {
+                True: optax.contrib.muon(rate, weight_decay=0.03),
+                False: optax.adam(lambda n: rate(n) / 2, b2=0.99),
+            },
             hidden,
         ),
     )

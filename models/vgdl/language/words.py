@@ -26,7 +26,10 @@ _GROUP_WORDINGS = [
         rf"(?:moving|flying|falling|roaming) {_THINGS}|{_ANY} (?:(?:that|which) (?:is |are )?mov|movi)\w+",
     ),
     (OTHERS, rf"(?:anything|everything) else|(?:other|remaining|rest of the) {_THINGS}|the (?:others|rest)"),
-    (OTHERS, rf"(?<!do )(?<!is )(?<!are )(?:anything|everything)|(?:all|any|every)(?: of)?(?: the)? {_THINGS}"),
+    (
+        OTHERS,
+        rf"(?<!do )(?<!is )(?<!are )(?:anything|everything)|(?:all|any|every)(?: of)?(?: the)? {_THINGS}",
+    ),
 ]
 _GROUP_PATTERNS = [(group, re.compile(rf"\b(?:{pattern})\b")) for group, pattern in _GROUP_WORDINGS]
 _REWRITES: list[tuple[re.Pattern[str], Any]] = [
@@ -74,7 +77,9 @@ _NO_DANGER = re.compile(
     r"\b(?:nothing (?:here |in this game )?(?:can |will )?(?:kill|hurt|harm)s? you|you can not die)"
     r"(?= ?(?:$|[.?,;\n]|(?:here|in this|so|and|at all)\b))"
 )
-_PROVISO = re.compile(r"\b(but|except|other|apart|besides|until|unless|while|if|when|once|as long|with|after)\b")
+_PROVISO = re.compile(
+    r"\b(but|except|other|apart|besides|until|unless|while|if|when|once|as long|with|after)\b"
+)
 
 
 class Words(NamedTuple):
