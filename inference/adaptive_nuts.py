@@ -124,8 +124,10 @@ def _starts(
                     f"{address!r} is discrete, so NUTS cannot move it. Sum it out, or give run_chains a cycle of "
                     "gibbs and the kernel of tune_nuts"
                 )
+            key_of_run = current_run().key
+            assert key_of_run is not None
             onto, inner = bijection(address, distribution), unwrapped(distribution)
-            noise = uniform(derive(current_run().key, address), onto.inverse_shape(distribution.shape()))
+            noise = uniform(derive(key_of_run, address), onto.inverse_shape(distribution.shape()))
             offset = (4 * noise - 2) * 1.05**number  # ever wider, in search of a possible trace
             if elementwise(support) is constraints.real and hasattr(inner, "loc"):
                 return inner.loc + offset * jnp.minimum(getattr(inner, "scale", 1), 1)

@@ -137,17 +137,18 @@ def run_chains(
     population = as_population(start.final if isinstance(start, Chains) else start, mode)
     move = kernel if thin == 1 else repeat(kernel, thin)
     refuse_impossible(population)
-    record = recorder(population, record, num_draws)
+    keep = recorder(population, record, num_draws)
     piece = -(-num_draws // 20) if progress else num_draws
     plan = [(size, False) for size in _split(burn_in, piece)] + [
         (size, True) for size in _split(num_draws, piece)
     ]
-    draws, rates, run = [], [], compiled(_run, population.mode)
+    draws: list[Any] = []
+    rates, run = [], compiled(_run, population.mode)
     shown = progress and not staging()
     for size, kept in track(plan, "sampling", console=Console(stderr=True)) if shown else plan:
         if kept and not draws:
             _refuse_dead_data(population)
-        population, values, accepted = run(key, move, population, done, np.int32(size), piece, record)
+        population, values, accepted = run(key, move, population, done, np.int32(size), piece, keep)
         done = done + np.int32(size)
         if shown:
             jax.block_until_ready(accepted)
@@ -271,8 +272,8 @@ def assemble(pieces: list[Any], acceptance: Any, final: Population, num_draws: A
     else:
         rows = [row for chain in zip(*pieces, strict=True) for piece in chain for row in piece]
         values, likelihoods, tallies = zip(*rows, strict=True)
-        likelihoods = None if likelihoods[0] is None else summaries.columns(likelihoods)
-        draws = Draw(summaries.columns(values), likelihoods, stack(list(tallies)))
+        pointwise = None if likelihoods[0] is None else summaries.columns(likelihoods)
+        draws = Draw(summaries.columns(values), pointwise, stack(list(tallies)))
         draws = jax.tree.map(lambda column: column.reshape(len(final), -1, *column.shape[1:]), draws)
     failures = Failures(**draws.failures)
     return Chains(draws.values, acceptance, final, num_draws, draws.log_likelihood, failures).check()

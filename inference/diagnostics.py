@@ -32,7 +32,8 @@ def _existing(values: np.ndarray) -> np.ndarray:
 
 def problems(draws: dict[str, Any], must_move: dict[str, Any]) -> list[str]:
     """What is wrong with the chains. `must_move` flags the elements that are latent and continuous."""
-    lines, moved, stuck = [], np.False_, []
+    lines, stuck = [], []
+    moved: Any = np.False_
     for name, values in draws.items():
         values = np.asarray(values)
         if values.dtype.kind not in "biuf" or not values.size or values.shape[1] < 2 * _BATCHES:

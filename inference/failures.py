@@ -55,7 +55,7 @@ class Failures(NamedTuple):
 
 def blamed(suspects: Mapping[str, Any], otherwise: Any = 0) -> Any:
     """The checksum of the first address whose flag holds."""
-    for address, guilty in reversed(suspects.items()):
+    for address, guilty in reversed([*suspects.items()]):
         code = zlib.crc32(address.encode()) >> 1
         _ADDRESSES[code] = address
         otherwise = jnp.where(guilty, np.int32(code), otherwise)

@@ -171,7 +171,7 @@ def _constrained(model: GenerativeFunction, trace: Trace, flags: dict[str, Flag]
     vectors, found = {a for a in flags if trace[a].ndim > trace.sites[a].logp.ndim}, set()
 
     def note(address: str, distribution: Distribution, _: Flag) -> None:
-        if address in vectors and getattr(elementwise(support_of(distribution)), "event_dim", 0):
+        if address in vectors and getattr(elementwise(support_of(distribution)), "event_dim", 0) > 0:
             found.add(address)
 
     if vectors:

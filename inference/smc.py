@@ -84,17 +84,16 @@ def weighed_trace(
     The model's own draws are differentiated through their density, which is right even if the model jumps at
     some value of them. Only those whose support moves with the parameters are reparameterised.
     """
-    choices, log_q, score = dict(given), 0.0, 0.0
+    choices = dict(given)
+    log_q: Any = 0.0
+    score: Any = 0.0
     if proposal is not None:
         run = Run(derive(key, "propose"), detach=not_reparameterised)
         proposed = draw_proposal(proposal, run, proposal_args)
         if clash := proposed.choices.keys() & given.keys():
             raise ChoiceError(f"the proposal draws {min(clash)!r}, which is observed")
-        choices, log_q, score = (
-            given | read_choices(proposed.choices),
-            proposed.score,
-            score_term(run, proposed),
-        )
+        choices = given | read_choices(proposed.choices)
+        log_q, score = proposed.score, score_term(run, proposed)
         if old is not None:
             log_q -= impossible_if(overwritten(old, read_choices(proposed.choices)))
     run = Run(key, choices, {} if old is None else old.sites, detach=detach)

@@ -58,7 +58,7 @@ def reachable(*roots: Any) -> list[tuple[Path, Any]]:
     seen: dict[int, Any] = {}
     names: set[str] = set()
     by_name: list[tuple[Path, Any, set[str]]] = []  # followed only through attributes that some code names
-    pending = [((number,), root) for number, root in enumerate(roots)]
+    pending: list[tuple[Path, Any]] = [((number,), root) for number, root in enumerate(roots)]
     while pending:
         path, node = pending.pop()
         if isinstance(node, _ATOMS) or _is_data(node):
@@ -105,7 +105,8 @@ def _is_data(node: Any) -> bool:
 
 def _is_open(node: Any) -> bool:
     """Whether all of an object's state may matter. A library's logger or network is not worth searching."""
-    return not in_library(node.__module__) if isinstance(node, type) else _has_open_instances(type(node))
+    kind: Any = type(node)
+    return not in_library(node.__module__) if isinstance(node, type) else _has_open_instances(kind)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -197,7 +198,7 @@ def fingerprint(*roots: Any) -> dict[Path, tuple[Hashable, ...]]:
     return {path: tuple(tokens) for path, tokens in record.items()}
 
 
-def _token(value: Any) -> Hashable:
+def _token(value: Any) -> Any:
     if isinstance(value, jax.Array):
         return Same(value)
     if isinstance(value, _ATOMS) or not _is_data(value):

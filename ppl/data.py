@@ -117,8 +117,8 @@ def takes_data(function: F) -> F:
     def enter(*args: Any, **kwargs: Any) -> Any:
         leaves, structure = jax.tree.flatten((args, kwargs))
         if foreign := [n for n, leaf in enumerate(leaves) if _is_foreign(leaf)]:
-            args, kwargs = structure.unflatten(
-                [as_array(x) if n in foreign else x for n, x in enumerate(leaves)]
+            args, kwargs = jax.tree.unflatten(
+                structure, [as_array(x) if n in foreign else x for n, x in enumerate(leaves)]
             )
         if _entered.get():
             return function(*args, **kwargs)

@@ -306,9 +306,10 @@ class Discourse:
             )
             if whole or self.doubts.either():
                 return together
-        elif pronoun == "them" and last != self.topic.things and last.count != 1 and last in listed:
+        elif pronoun == "them" and last != self.topic.things and last.count != 1 and list(listed) == [last]:
             # "Some stacks are tall, and two of them are red": two of the tall ones, or of the stacks?
-            if not kinds(last.attributes) & kinds(predicate) and len(listed) == 1:
+            restated = kinds(last.attributes) & kinds(predicate)
+            if not restated:
                 return last if self.topic.indefinite or self.doubts.either() else self.topic.things
         return last if pronoun in ("they", "those") else self.topic.things
 

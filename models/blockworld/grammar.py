@@ -497,11 +497,12 @@ class _Rules:
     def phrase(parts: _Parts) -> Phrase:
         pronoun = "which" if parts.has("WHICH") else parts.get("PRONOUN")
         inner = parts.all("determiner", "quantifier", "nominal")
-        if parts.has("accompanied") and any(
-            p.noun and (p.noun.unit == "block" or p.noun.plural) for p in inner
+        if (
+            parts.has("accompanied")
+            and any(p.noun and (p.noun.unit == "block" or p.noun.plural) for p in inner)
+            and (parts.get("accompanied").parts[1:] or _merge(*inner).noun == _BLOCKS)
         ):
-            if parts.get("accompanied").parts[1:] or _merge(*inner).noun == _BLOCKS:
-                raise Unclear('"with" begins a clause of its own')
+            raise Unclear('"with" begins a clause of its own')
         return _checked(_merge(*inner, Phrase(marks=_marks(parts), pronoun=pronoun, after=parts.modifiers)))
 
     @staticmethod

@@ -23,7 +23,10 @@ _BLOCK = "block|cube|brick|piece|box|item|object"
 _BLOCKS = "blocks|cubes|bricks|pieces|boxes|items|objects"
 _STACKS = "stacks?|towers?|piles?|columns?|pillars?|heaps?|structures?|skyscrapers?|spires?|mounds?"
 _TALL = "tall|hefty|sizable|sizeable|imposing|soaring|lanky|high|big|large|lofty|towering|tallish"
-_VERY = "(very|really|extremely|super|insanely|ridiculously|remarkably|impressively|incredibly|especially|exceptionally|seriously)"
+_VERY = (
+    "(very|really|extremely|super|insanely|ridiculously|remarkably|impressively|incredibly|especially|"
+    "exceptionally|seriously)"
+)
 _EDGE = "(edge|end|rim|brink|lip|extreme|border|corner)"
 _EDGES = "(edges|ends|rims|extremes|borders|corners)"
 _SIDE = "(side|part|portion|section|area|region|third|zone)"
@@ -126,25 +129,30 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(nothing|none) (but|except( for)?|other than)": True,
     },
     "EXCEPT": {
-        "except( for)?|apart from|aside from|other than|besides|save for|in addition to|excluding|not counting|with the exception of|barring": None
+        "except( for)?|apart from|aside from|other than|besides|save for|in addition to|excluding|"
+        "not counting|with the exception of|barring": None
     },
     "LIKEWISE": {
-        "so (is|are|does|do)|as (is|are|does|do)|(the )?same( thing)?( (goes )?for| with| is true (of|for))?|ditto( for)?|likewise|(neither|nor) (is|are|"
+        "so (is|are|does|do)|as (is|are|does|do)|(the )?same( thing)?( (goes )?for| with| is true (of|"
+        "for))?|ditto( for)?|likewise|(neither|nor) (is|are|"
         "does|do)": None
     },
     "NOTHING_ELSE": {
-        "(there is )?nothing (else|more)( on the table| anywhere)?|that is (pretty much |about )?(all|it|all things)( there is)?|"
+        "(there is )?nothing (else|more)( on the table| anywhere)?|that is (pretty much |about )?(all|it|"
+        "all things)( there is)?|"
         f"(there are )?no other ({_BLOCKS})|the rest of the table is (empty|bare|clear)": None
     },
     "THERE": {"there|(on|at) that (side|edge|end)|over there": None},
     "EXIST": {
         f"{_WHO}{_AUXILIARY}( not| never)?( ({_SHOW}))+|imagine|picture|suppose|here (is|are)|it has|"
-        f"what {_WHO} (can )?(see|have|have got)( here)? (is|are)|they (have )?(built|put|placed|made|stacked|set up)": None
+        f"what {_WHO} (can )?(see|have|have got)( here)? (is|are)|they (have )?(built|put|placed|made|"
+        f"stacked|set up)": None
     },
     "BE": {
         "is|are|was|were|be|been|being|runs?|stretch|stretches|leans?|hovers?|lurks?|sways?|"
         "sits?|sat|stands?|stood|rests?|lies?|lay|appears?|exists?|remains?|"
-        "rises?|looms?|waits|nestles?|squats|crouch|crouches|wobbles?|(should|must|will) be|(appears?|looks?) to be|clings?|resides?|ends? up|ended up|"
+        "rises?|looms?|waits|nestles?|squats|crouch|crouches|wobbles?|(should|must|will) be|(appears?|"
+        "looks?) to be|clings?|resides?|ends? up|ended up|"
         "turns? out to be|perches|perch|teeters?|balances?|hangs?|stays?|lives?|seems? to be|happens? to be|"
         "do|does|can( not)? be|looks?|shows? up|clusters?|huddles?|gathers?|belongs?": None
     },
@@ -185,7 +193,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "several": _between(3, 5),
         "a (small )?handful( of)?": _between(2, 5),
         "multiple|a (bunch|group|cluster|row|line|set|collection|series) of": _bound(">=", 2),
-        "(a great |a good )?many|numerous|plentiful|abundant|countless|(a sea|a forest|an abundance|a multitude|a slew|a host|"
+        "(a great |a good )?many|numerous|plentiful|abundant|countless|(a sea|a forest|an abundance|"
+        "a multitude|a slew|a host|"
         "a wealth|a mass|a crowd|an army|a great deal|lots|loads|plenty|tons|heaps|masses|oodles|scores|"
         "quite a lot|a (whole )?lot|a ton|"
         "a load|a whole bunch|a (large|great|big|huge) number) of|lots|loads|plenty|a lot": _bound(">=", 6),
@@ -354,7 +363,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "teetering|found|seen|set( up| out| down)?|arranged|lined up|clustered|grouped|gathered|huddled|"
         "bunched( up)?|crowded|tucked( away)?|concentrated|piled|put|built|planted|nestled|stationed|rising|"
         "looming|hanging|laid( out)?|heaped( up)?|packed|squeezed|crammed|kept|poised|waiting|spotted|stuck|"
-        "(lying|sitting|standing|hanging) (around|about|out)|wobbling|swaying|leaning|hovering|lurking|running|perching|displayed|shown|dropped|stood|lumped|"
+        "(lying|sitting|standing|hanging) (around|about|out)|wobbling|swaying|leaning|hovering|lurking|"
+        "running|perching|displayed|shown|dropped|stood|lumped|"
         "pushed|shoved|erected|assembled|propped( up)?|dumped|hiding|sprinkled|massed|collected": None
     },
     "": {
@@ -368,11 +378,13 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "frankly|anyway|hey|yes|yeah|take a look( and)?|at a glance|at the moment|right now|today|by far|"
         "by comparison|in contrast|instead|truly|absolutely|literally|strictly|"
         "evenly|slightly|greatly|significantly|considerably|vastly|substantially|heavily|easily|marginally|"
-        "what (i|we|you) (have|see|have got)( here)? is that|dangerously|perilously|comfortably|safely|firmly|squarely|snugly|tightly|randomly|sloppily|haphazardly|"
+        "what (i|we|you) (have|see|have got)( here)? is that|dangerously|perilously|comfortably|safely|"
+        "firmly|squarely|snugly|tightly|randomly|sloppily|haphazardly|"
         "certainly|evidently|notably|noticeably|visibly|presently|essentially|relatively|reasonably|kinda|kind of|"
         "sort of|for sure|of course|to be (exact|precise|clear|honest)|in short|in other words|if i look closely|"
         "right here|alright|all right|hmm|lol|btw|fyi|look|listen|let me see|i believe|i guess|i reckon|i would say|"
-        "it appears( that)?|from what i (can )?see|from here|as it (stands|happens)|at first( glance)?|to start( with)?|"
+        "it appears( that)?|from what i (can )?see|from here|as it (stands|happens)|at first( glance)?|"
+        "to start( with)?|"
         "firstly|secondly|first off|similarly|lovely|cute|beautiful|impressive|proud|shiny|colorful|"
         "colourful|vivid|vibrant|narrow|slim|unstable|shaky|rickety|precarious|stable|steady|upright|vertical|"
         "freestanding|free standing|identical|matching|"
@@ -441,7 +453,7 @@ _SYNONYMS: list[tuple[str, Any]] = [
     ),
     (rf"\b({_STACKS}) of (\w+ (?:{_COLOUR} )?(?:{_BLOCKS}) ?|(?:{_NUMBER}) )(?:each|apiece)\b", r"\1 of \2"),
     (rf"\ba (?:row|line|group|cluster|set|collection|series|total) of (?=(?:{_NUMBER})\b)", ""),
-    (rf"\ba (?:mix|mixture|combination|variety|assortment) of (?:both )?(?=\w+ (?:\w+ )?and\b)", ""),
+    (r"\ba (?:mix|mixture|combination|variety|assortment) of (?:both )?(?=\w+ (?:\w+ )?and\b)", ""),
     (rf"\bboth (?=(?:tall|short) and (?:tall|short|{_COLOUR})\b|{_COLOUR} and (?:tall|short)\b)", ""),
     (r"\b(?:rather than|instead of)(?= (?:red|yellow|tall|short|on|in|at)\b)", ", not"),
     (r"\bthere (is|are) this (?:one )?", r"there \1 a "),
@@ -476,7 +488,8 @@ _SYNONYMS: list[tuple[str, Any]] = [
     ),
     (rf"\b({_STACKS}|{_BLOCKS}) (?:only|exclusively) (?=(?:on|in|at|near) the\b)", r"\1 are only "),
     (
-        r"\b(stack|tower|pile|column|one) (?:(?:closest|nearest) to|(?:furthest|farthest)(?: to)?)(?: the)? (left|right)"
+        r"\b(stack|tower|pile|column|one) (?:(?:closest|nearest) to|(?:furthest|"
+        r"farthest)(?: to)?)(?: the)? (left|right)"
         r"(?: edge| end| side)?\b",
         r"\2most \1",
     ),

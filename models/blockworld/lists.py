@@ -34,13 +34,16 @@ def close_asides(clauses: list[Linked]) -> list[Linked]:
         if not (body and isinstance(end, Statement) and aside.link == rest.link == {"COMMA"}):
             continue
         if (
-            end.subject.pronoun == "subject"
-            and end.predicate
-            and not (end.negated or end.floating or body.subject.after)
+            (
+                end.subject.pronoun == "subject"
+                and end.predicate
+                and not (end.negated or end.floating or body.subject.after)
+            )
+            and "the" not in body.subject.marks
+            and all(map(_is_place, end.predicate))
         ):
-            if "the" not in body.subject.marks and all(map(_is_place, end.predicate)):
-                placed = replace(body, subject=replace(body.subject, after=end.predicate))
-                clauses[index : index + 3] = _with_body(this, placed), aside
+            placed = replace(body, subject=replace(body.subject, after=end.predicate))
+            clauses[index : index + 3] = _with_body(this, placed), aside
     return clauses
 
 
@@ -92,11 +95,10 @@ def share_forwards(clauses: list[Linked], doubts: Doubts) -> list[Linked]:
         last, places = after.subject, _wide_places(body.subject)
         leans = last.noun.unit == "one" if last.noun else last.amount is not None
         goes_on = index + 2 < len(clauses) and clauses[index + 2].link and _places_in(clauses[index + 2])
-        if places and leans and last.before and not (last.after or "other" in last.marks or goes_on):
-            if after.negated or doubts.either():  # "no red stacks on the left or yellow ones"
-                clauses[index + 1] = _with_body(
-                    following, replace(after, subject=replace(last, after=places))
-                )
+        shares = places and leans and last.before and not (last.after or "other" in last.marks or goes_on)
+        # "no red stacks on the left or yellow ones"
+        if shares and (after.negated or doubts.either()):
+            clauses[index + 1] = _with_body(following, replace(after, subject=replace(last, after=places)))
     return clauses
 
 

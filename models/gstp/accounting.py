@@ -1,5 +1,6 @@
 """Making sure that each direction and count in a route either counts or is plainly denied."""
 
+import re
 from collections.abc import Sequence
 
 from ppl.errors import InputError
@@ -7,9 +8,9 @@ from ppl.models.gstp.vocabulary import Tag, is_going, is_odd_number, starts_a_st
 
 MOVE_KINDS = {"DIRECTION", "DIAGONAL", "WEAK", "COUNT", "SAME", "SLIGHTLY", "BACK"}
 _WAYS = {"DIRECTION", "DIAGONAL", "WEAK", "BACK"}
-_SMALL_WORDS = frozenset(
-    "to the a an of any at all even ever really actually have been be by for toward towards want try bother need "
-    "get manage straight directly usual his her its their way first just simply".split()
+_SMALL_WORD = re.compile(
+    "to|the|an?|of|any|at|all|even|ever|really|actually|have|been|be|by|for|towards?|want|try|bother|need|"
+    "get|manage|straight|directly|usual|his|her|its|their|way|first|just|simply"
 )
 
 
@@ -78,7 +79,7 @@ def _check_denied(clause: list[Tag], denied: list[Tag], unreal: bool) -> None:
     first = next((n for n, tag in enumerate(denied) if tag.kind in MOVE_KINDS), None)
     if first is None:
         return
-    lead = [t for t in denied[:first] if t.kind in ("WORD", "NOT") and t.text not in _SMALL_WORDS]
+    lead = [t for t in denied[:first] if t.kind in ("WORD", "NOT") and not _SMALL_WORD.fullmatch(t.text)]
     listed = any(tag.text in ("or", "nor") for tag in denied)
     ways, counts = (sum(tag.kind in kinds for tag in denied) for kinds in (_WAYS, MOVE_KINDS - _WAYS))
     if not (unreal or all(is_going(tag.text) for tag in lead)) or (max(ways, counts) > 1 and not listed):

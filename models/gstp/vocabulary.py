@@ -114,7 +114,8 @@ _ENTRIES: list[tuple[str, str, Any]] = [
     ("", rf"(ended|ends|wound) up|finished up(?! ({_NUMBER})\b)", None),
     (
         "",
-        r"(to|a|the|long|short|brief|would|can't|couldn't) wait|wait (for|a|until)(?! (sec|second|minute))|sorry (for|about|to)",
+        r"(to|a|the|long|short|brief|would|can't|couldn't) wait|wait (for|a|until)(?! (sec|second|minute))|"
+        r"sorry (for|about|to)",
         None,
     ),
     ("REPEAT", r"the same( thing)? again|(did|does) the same(?! (distance|number|amount))", None),
@@ -197,8 +198,10 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         r"couldn't|don't|didn't|do not|did not|could not)"
         r" (quite |really )?(tell|say|remember|recall|know|see|catch|count|hear|stop|hesitate)|"
         r"without (stopping|pausing|a pause)|"
-        r"if (i'm|i am) not (mistaken|wrong)|if memory serves|if i (remember|recall)( correctly| rightly)?|if you ask me|"
-        r"(no|not) (further|farther|more)(?! than)|not (long|only|just|surprisingly)|no (turns?|stops?|detours?|doubt|rush|hurry)",
+        r"if (i'm|i am) not (mistaken|wrong)|if memory serves|if i (remember|recall)( correctly| rightly)?|"
+        r"if you ask me|"
+        r"(no|not) (further|farther|more)(?! than)|not (long|only|just|surprisingly)|no (turns?|stops?|"
+        r"detours?|doubt|rush|hurry)",
         "unsure",
     ),
     # Order.

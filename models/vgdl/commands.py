@@ -89,7 +89,7 @@ def learn(
     )
     run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, preset, oracle, told)
     with results_in(out, RunFolder.CONTENTS, overwrite, keep_partial=True) as folder:
-        result, interrupted = _play(run, folder and RunFolder(folder))
+        result, interrupted = _play(run, RunFolder(folder) if folder else None)
         report = json.dumps(result_as_json(result)) if as_json else result_text(result)
         if interrupted:
             if folder:

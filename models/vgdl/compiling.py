@@ -24,7 +24,7 @@ def mend_cache_on_reading() -> None:
             return read(key, *args, **options)
         except Exception:
             # If there is no such file to delete, JAX reports that instead, and compiles.
-            Path(jax.config.jax_compilation_cache_dir, f"{key}-cache").unlink()
+            Path(jax.config.values["jax_compilation_cache_dir"], f"{key}-cache").unlink()
             return None, None
 
     compilation_cache.get_executable_and_time = read_or_delete  # type: ignore[assignment]

@@ -119,7 +119,9 @@ def _transformed(d: Any, value: Any) -> Any:
         return tuple(range(-min(event_dim, jnp.ndim(array)), 0))
 
     base, steps, event_dim = d.base_dist, steps_of(d.transforms), len(d.event_shape)
-    discrete, logp, inside = has_atoms(base), 0.0, True
+    discrete = has_atoms(base)
+    logp: Any = 0.0
+    inside: Any = True
     for step in reversed(steps):
         extra, before = event_dim - step.codomain.event_dim, step.inv(value)
         if not isinstance(step, transforms.AffineTransform) and step is not steps[-1]:

@@ -109,7 +109,10 @@ def _by_life(outcomes: Sequence[Outcome], lives: int) -> np.ndarray:
 def _shifted(axes: Axes, place: int, count: int) -> dict[str, Any]:
     """Equal results are common, and would show as one line."""
     points = min(_APART, 15 / count) * ((count - 1) / 2 - place)
-    return {"transform": offset_copy(axes.transData, axes.figure, points, points, "points"), "clip_on": False}
+    return {
+        "transform": offset_copy(axes.transData, axes.figure.figure, points, points, "points"),
+        "clip_on": False,
+    }
 
 
 def _draw_curves(axes: Axes, results: Results, comparison: Comparison, mean: bool = False) -> None:

@@ -110,7 +110,7 @@ def run_trial(trial: Trial) -> Outcome:
             record = Match(trial.game, player, trial.limits, trial.seed).play(on_episode=on_episode)
     claims = [claim for text in heard for claim in listener.read(text, colors_of(trial.game)).claims]
     return Outcome(
-        **vars(record) | {"cpu_seconds": max(record.cpu_seconds - compiling.seconds, 0.0)},
+        **vars(replace(record, cpu_seconds=max(record.cpu_seconds - compiling.seconds, 0.0))),
         compile_seconds=compiling.seconds,
         heard=heard,
         written=written,

@@ -1,4 +1,4 @@
-"""Saying a thing indirectly: by denial, report, question, self-correction or ellipsis. The words are in `stances.txt`."""
+"""Saying a thing indirectly: by denial, report, question, self-correction or ellipsis. See `stances.txt`."""
 
 from collections.abc import Sequence
 from random import Random
