@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from ppl.errors import InputError
-from ppl.models.blockworld.grammar import disambiguate, parse_clause
-from ppl.models.blockworld.lexicon import Tagged, tag
+from ppl.models.blockworld.grammar import parse_clause
 from ppl.models.blockworld.phrases import Clause, Impossible, Statement
+from ppl.models.blockworld.tagger import Tagged, disambiguate, tag
 
 MAX_CLAUSES = 24
 _MAX_CLAUSE_PHRASES = 24
@@ -23,6 +23,7 @@ class Linked:
     clause: Clause
     text: str
     spells_out: bool = False  # it follows a colon, a dash or a bracket
+    shares_verb: bool = False  # its verb is also that of the clause before
 
     @property
     def listing(self) -> Statement | None:
@@ -93,7 +94,11 @@ class _Splitter:
         if unknown:
             start = max((end + 1 for end in ends if end < unknown[0]), default=0)
             clause = sentence[start : min(end for end in ends if end > unknown[0])]
-            raise refusal(_spell(clause), f'"{sentence[unknown[0]].text}" is not in the vocabulary')
+            # "On" is known only with its place, so the word to name is the one after it.
+            run = takewhile(lambda phrase: phrase.tag in ("UNKNOWN", "THE"), sentence[unknown[0] :])
+            raise refusal(
+                _spell(clause), f'"{_spell(list(run)).removesuffix(" the")}" is not in the vocabulary'
+            )
         found = clauses_from(0)
         if found is None:
             raise refusal(_spell(sentence[stuck:]), "the grammar has no reading for it")

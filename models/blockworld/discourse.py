@@ -111,6 +111,7 @@ class Discourse:
     place: Attributes = ()
     coming_unit: str | None = None  # "two red and three yellow stacks"
     shares_which: bool = False  # "two of which are red and one of which is tall"
+    ends_on_another: bool = False  # the clause before was like "a red stack near a yellow one"
     spelling_out: bool = False  # "three stacks on the left: two red stacks and ..."
     after_comma: bool = False  # "three tall stacks, two red ones and ..."
 
@@ -156,9 +157,18 @@ class Discourse:
             things = base.having(self.attributes(target.before + target.after, base))
         else:
             things = self.things(target, unit=within.unit, inherit=False)
-            self.mentions += [replace(things, count=number)] if indefinite and number else []
+            if indefinite and number:
+                self.mentions.append(things := replace(things, count=number))
         if number and not beside:  # these relations are to every one of a group, so there must be no more
             self.require(things.group, "=", number)
+        sides = tuple(frozenset({Related(side, things.group)}) for side in ("left_of", "right_of"))
+        if relation == "flanking":
+            return (Attribute("place", sides, each=True),)
+        if relation == "between":
+            if things.count != 2:
+                raise Unclear('"between" needs two things')
+            # Neither to the left of both nor to the right of both, nor one of the two.
+            return (word("place", AnyOf((*sides, things.membership), negated=True)),)
         kind = "place" if relation in ("near", "touching", "left_of", "right_of") else "size"
         return (word(kind, Related(relation, things.group)),)
 
@@ -275,6 +285,8 @@ class Discourse:
         together = union(listed)
         if pronoun == "which" and amount and self.topic.parts and self.shares_which:
             return self.topic.things
+        if pronoun == "which" and last.count == 1 and self.ends_on_another:
+            raise Unclear('"which" could be either of two things')
         if pronoun in ("which", "subject"):
             whole = not self.topic.indefinite or len(self.topic.parts) > 1
             return self.topic.things if pronoun == "subject" and whole else last
@@ -304,9 +316,8 @@ class Discourse:
             whole = last.count == 1 or (
                 "place" not in said and self.topic.indefinite and amount in (None, ALL, NONE)
             )
-            if whole or self.doubts.either():
-                return together
-        elif pronoun == "them" and last != self.topic.things and last.count != 1 and list(listed) == [last]:
+            return together if whole or self.doubts.either() else last
+        if pronoun == "them" and last != self.topic.things and last.count != 1 and list(listed) == [last]:
             # "Some stacks are tall, and two of them are red": two of the tall ones, or of the stacks?
             restated = kinds(last.attributes) & kinds(predicate)
             if not restated:
@@ -323,9 +334,21 @@ class Discourse:
             return theirs
         if self.coming_unit or (phrase.noun and phrase.noun.unit != "one"):
             return ()
+        if self.unit(phrase) != self.topic.things.unit and len({m.unit for m in self.mentions}) > 1:
+            raise Unclear('"one" could be a block or a stack')
+        picked = self.topic.listed[-1]
+        counted = not (phrase.noun or self.topic.indefinite or self.topic.parts) and (picked.count or 0) > 1
+        if counted and not said & kinds(picked.attributes) and self.doubts.either():
+            return (
+                picked.attributes
+            )  # "Two of the stacks are tall. One is red": one of the two, or of them all?
         if "the" in phrase.marks and self.topic.indefinite and not kinds(own) & kinds(theirs):
+            if "colour" in contrast:  # "the tallest one is yellow" is not about the yellow ones alone
+                shared = [a for a in theirs if all(a in things.attributes for things in self.topic.listed)]
+                return tuple(attribute for attribute in shared if attribute.kind != "colour")
             contrast = set()
-        if "colour" in contrast and "the" in phrase.marks and not self.topic.indefinite:
+        whole_group = "the" in phrase.marks or (phrase.noun and not phrase.amount and predicate)
+        if "colour" in contrast and whole_group and not self.topic.indefinite:
             # "The red stacks on the left are tall, and the yellow ones are short": which yellow ones?
             places = only(theirs, {"place"} - said)
             return places if places and self.doubts.either() else ()

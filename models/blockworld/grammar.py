@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
-from itertools import groupby, takewhile
+from itertools import groupby
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedInput
 from lark.lexer import Lexer
 
 from ppl.models.blockworld.conditions import Height
-from ppl.models.blockworld.lexicon import Tagged
 from ppl.models.blockworld.phrases import (
     ALL,
     NONE,
@@ -27,112 +26,15 @@ from ppl.models.blockworld.phrases import (
     Reference,
     Statement,
     Unclear,
+    bounded,
     exactly,
     word,
 )
+from ppl.models.blockworld.tagger import VERBS, Tagged
 
 _BLOCKS = Noun("block", plural=True)
-_SIZES = [word("size", size) for size in ("short", "tall", "very_tall")]
-_VERBS = {"BE", "HAVE", "EXIST", "NOT", "FORM", "ONTO"}
 _AUXILIARIES = {"is", "are", "was", "were", "do", "does", "not"}
-_DETERMINERS = {"A", "NUMBER", "QUANTITY", "BOUND", "ANOTHER", "MORE", "AS_MANY", "TIMES", "ANY"}
-_AFTER_A_DETERMINER = {"ADJECTIVE", "NOUN", "COLOURED", "NUMBER", "QUANTITY", "EXTREME", "REGION", "OTHER"}
-
-
-def _restricts(last: Tagged, rest: Sequence[Tagged]) -> bool:
-    """Whether what follows "those" says which ones. In "two of those on the left", with no verb, it is said of them."""
-    clause = takewhile(lambda phrase: phrase.tag not in ("STOP", "COMMA", "AND", "BUT"), rest)
-    return last.tag != "OF" or any(phrase.tag in _VERBS for phrase in clause)
-
-
-def _starts_a_range(bound: Tagged, rest: Sequence[Tagged]) -> bool:
-    tags = [phrase.tag.replace("BUT", "AND") for phrase in rest[:4]]
-    opposed = tags == ["NUMBER", "AND", "BOUND", "NUMBER"] and {bound.value[0], rest[2].value[0]} == {
-        "<",
-        ">",
-    }
-    return opposed and rest[0].value.share == rest[3].value.share
-
-
-def disambiguate(tagged: Sequence[Tagged]) -> list[Tagged]:
-    """Settle the tags that depend on their neighbours, and join verbs with their auxiliaries."""
-    rest, done = list(tagged), [Tagged("STOP", None, "")]
-    while rest:
-        this, last = rest.pop(0), done[-1]
-        ahead = [t.tag for t in rest] + ["STOP"] * 2
-        noun_follows = next(t for t in ahead if t != "ADJECTIVE") == "NOUN"
-        if this.tag == "PARTICIPLE":
-            done[-1] = replace(last, text=f"{last.text} {this.text}") if last.tag == "BE" else last
-            continue
-        if this.tag == "THERE" and ahead[0] in ("BE", "HAVE"):
-            subject_follows = ahead[1] in _DETERMINERS or ahead[1 : ahead.index("STOP")][:3].count("NOUN")
-            if last.tag != "NOUN" or subject_follows:
-                this = replace(this, tag="EXIST")
-        elif this.text in ("those", "these") and ahead[0] not in _AFTER_A_DETERMINER:
-            if ahead[0] in ("AT", "THAT", "WHICH", "RELATION", "PARTICIPLE", "WITH") and _restricts(
-                last, rest
-            ):
-                done.append(Tagged("THE", None, "the"))  # "those on the left" are "the ones on the left"
-                this = Tagged("NOUN", Noun("one", plural=True), "ones")
-            else:
-                this = Tagged("PRONOUN", "those", this.text)
-        elif this.text == "one" and (
-            last.tag in ("ADJECTIVE", "EXTREME", "PLACE_ADJECTIVE", "ANOTHER")
-            or (last.text == "the" and ahead[0] not in _AFTER_A_DETERMINER)
-        ):
-            this = Tagged("NOUN", Noun("one", plural=False), this.text)
-        elif this.tag == "THAT" or (this.tag == "WHICH" and last.tag in ("NOUN", "AT", "THE")):
-            this = replace(this, tag="THAT_BE" if ahead[0] == "BE" else "THE")
-        elif this.tag == "REGION" and (noun_follows or (rest and rest[0].text == "one")):
-            done += [Tagged("THE", None, "the")] if this.text.startswith("the ") else []
-            this = Tagged("PLACE_ADJECTIVE", this.value, this.text.removeprefix("the "))
-        elif this.tag == "NOUN" and last.tag == "NUMBER" and not this.value.plural and noun_follows:
-            this = replace(this, tag="SIZED")  # "a five block tower"
-        elif this.text in ("high", "tall") and last.tag in ("NUMBER", "TAIL") and ahead[0] != "NOUN":
-            # "stacks three high" gives a height; "three tall" counts tall stacks.
-            if this.text == "high" or done[-2].tag in ("BE", "NOUN", "ALL", "BOTH"):
-                this = replace(this, tag="HIGH")
-        elif (
-            this.tag == "ADJECTIVE" and ("colour" in this.text or "color" in this.text) and last.tag == "NOUN"
-        ):
-            this = replace(this, tag="OF_ADJECTIVE")
-        elif this.tag == "BY" and last.tag in ("NOUN", "BE") and ahead[0] in ("THE", "PRONOUN"):
-            this = Tagged("RELATION", "near", this.text)
-        elif this.tag == "LIKEWISE" and this.text.startswith("as ") and last.tag != "COMMA":
-            this = replace(this, tag="THAN")  # "as many are tall as are short"
-        elif this.text == "not all" and last.tag == "BE":
-            rest.insert(0, Tagged("ALL", None, "all"))
-            this = Tagged("NOT", None, "not")
-        elif this.text == "around" and ahead[0] != "NUMBER":
-            this = Tagged("RELATION", "near", this.text)
-        elif this.text == "more" and last.tag == "NUMBER" and "THAN" not in ahead:
-            this = replace(this, tag="OTHER")
-        elif this.tag == "TAIL" and ahead[0] == "NUMBER" and this.text.startswith("at"):
-            this = replace(this, tag="BOUND")
-        elif this.tag == "BOUND" and _starts_a_range(this, rest):  # "more than two but fewer than six"
-            low, _, op, high = (rest.pop(0) for _ in range(4))
-            bounds = _bounded(this.value, low.value).bounds + _bounded(op.value, high.value).bounds
-            this = Tagged(
-                "QUANTITY",
-                replace(low.value, bounds=bounds),
-                f"{this.text} {low.text} and {op.text} {high.text}",
-            )
-        elif this.text == "but" and last.tag == "ALL" and ahead[0] == "NUMBER":
-            missing = rest.pop(0)  # "all but one"
-            done[-1] = Tagged(
-                "QUANTITY", replace(missing.value, short_of_all=True), f"all but {missing.text}"
-            )
-            continue
-        if (
-            this.tag in _VERBS
-            and last.tag in (_VERBS | {"THAT_BE"})
-            and (last.tag, this.tag) != ("THAT_BE", "NOT")
-        ):
-            keep = last.tag if last.tag in ("EXIST", "THAT_BE") or this.tag == "NOT" else this.tag
-            done[-1] = Tagged(keep, None, f"{last.text} {this.text}")
-        else:
-            done.append(this)
-    return done[1:]
+_SIZES = [word("size", size) for size in ("short", "tall", "very_tall")]
 
 
 class _Tags(Lexer):
@@ -173,7 +75,7 @@ class _Parts(list[Tagged]):
 
     @property
     def negated(self) -> bool:
-        words = [w for part in self if part.tag in _VERBS for w in part.text.split()]
+        words = [w for part in self if part.tag in VERBS for w in part.text.split()]
         return (words.count("not") + words.count("never")) % 2 == 1
 
 
@@ -231,14 +133,6 @@ def _height(amount: Amount) -> Attribute:
     if amount.share or amount.short_of_all:
         raise Unclear("a height must be a number of blocks")
     return word("size", *(Height(op, int(value)) for op, value in amount.bounds))
-
-
-def _bounded(op: str, amount: Amount) -> Amount:
-    ((_, value),) = amount.bounds
-    if op == "~":
-        slack = Fraction(1, 10) if amount.share else 1
-        return replace(amount, bounds=((">=", max(value - slack, Fraction(0))), ("<=", value + slack)))
-    return replace(amount, bounds=((op, value),))
 
 
 def _located(phrase: Phrase, *places: Modifier) -> Phrase:
@@ -535,7 +429,7 @@ class _Rules:
     @staticmethod
     def amount(parts: _Parts) -> Amount:
         amount = parts.get("NUMBER", "QUANTITY")
-        return _bounded(parts.get("TAIL", "BOUND"), amount) if parts.has("BOUND", "TAIL") else amount
+        return bounded(parts.get("TAIL", "BOUND"), amount) if parts.has("BOUND", "TAIL") else amount
 
     @staticmethod
     def nominal(parts: _Parts) -> Phrase:
@@ -600,7 +494,7 @@ class _Rules:
             target and target.amount and (target.noun or _BLOCKS).unit == "block" and not target.before
         )
         if relation in ("taller_than", "shorter_than") and counts_blocks and target.amount.number:
-            return _height(_bounded(">" if relation == "taller_than" else "<", target.amount))
+            return _height(bounded(">" if relation == "taller_than" else "<", target.amount))
         return (
             Joined("not", (Reference("near", target),)) if relation == "far" else Reference(relation, target)
         )

@@ -1,27 +1,27 @@
-"""The words and set phrases of scene descriptions, and the tagger that finds them."""
+"""The words and set phrases of scene descriptions."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
 from ppl.models.blockworld.conditions import Height
 from ppl.models.blockworld.phrases import ALL, NONE, SOME, Amount, Attribute, Noun, exactly, word
-from ppl.models.spelling import NUMBER_WORDS, correct, plain
+from ppl.models.spelling import NUMBER_WORDS
 
-_NUMBER = "|".join(NUMBER_WORDS) + r"|[0-9]{1,3}"
+NUMBER = "|".join(NUMBER_WORDS) + r"|[0-9]{1,3}"
 _TABLE = (
     "(the|this|that|a|my|our) (whole |entire )?(table top|table|tabletop|scene|surface|desk|setup|picture|"
     "image|photo|arrangement|layout|board|platform|display|configuration)"
 )
-_IN = (
+IN = (
     "((way |right |well |all the way )?(over |off |out |up )?)"
     "(on|at|in|to|toward|towards|along|onto|against|across|around|upon|within|into|inside)"
 )
-_BLOCK = "block|cube|brick|piece|box|item|object"
-_BLOCKS = "blocks|cubes|bricks|pieces|boxes|items|objects"
-_STACKS = "stacks?|towers?|piles?|columns?|pillars?|heaps?|structures?|skyscrapers?|spires?|mounds?"
+BLOCK = "block|cube|brick|piece|box|item|object"
+BLOCKS = "blocks|cubes|bricks|pieces|boxes|items|objects"
+STACKS = "stacks?|towers?|piles?|columns?|pillars?|heaps?|structures?|skyscrapers?|spires?|mounds?"
 _TALL = "tall|hefty|sizable|sizeable|imposing|soaring|lanky|high|big|large|lofty|towering|tallish"
 _VERY = (
     "(very|really|extremely|super|insanely|ridiculously|remarkably|impressively|incredibly|especially|"
@@ -58,7 +58,7 @@ def _places() -> dict[str, Attribute]:
         f") (far )?({_EDGE}|{_EDGES})": both("left edge", "right edge"),
         f"the left or( the)? right {_EDGE}": word("place", "edge"),
         "(both|each|either|(both )?the left and( the)? right) sides?": both("left", "right"),
-        "the (two )?sides|one side": replace(both("left", "right"), each=False),
+        "the (two )?sides": replace(both("left", "right"), each=False),
         "(the )?(very |exact |dead |precise )?(center|centre|midpoint)( spot| slot| point)?|"
         "the (very|exact) middle": word("place", "center"),
         f"(the )?(middle|mid)( {_SIDE})?|the (central|center|centre) {_SIDE}": word("place", "middle"),
@@ -90,7 +90,7 @@ def _number(text: str) -> int:
 
 
 def _numbers(text: str) -> list[int]:
-    return [_number(w) for w in text.split() if re.fullmatch(_NUMBER, w)]
+    return [_number(w) for w in text.split() if re.fullmatch(NUMBER, w)]
 
 
 def _noun(unit: str) -> Callable[[str], Noun]:
@@ -103,7 +103,7 @@ _EVERYWHERE = word("place")
 _EITHER_COLOUR = Attribute("colour", (frozenset({"red"}), frozenset({"yellow"})), each=True)
 
 # Tag -> pattern -> value, or a function of the matched text. The longest match wins, and then the first.
-_ENTRIES: dict[str, dict[str, Any]] = {
+ENTRIES: dict[str, dict[str, Any]] = {
     "STOP": {r"[.;!?]": None},
     "COMMA": {r"[,)]": None, r"[:(-]|namely|including|specifically": True},
     "AND": {"and|&|n|plus|alongside that|as well as|along with|together with": None},
@@ -140,7 +140,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
     "NOTHING_ELSE": {
         "(there is )?nothing (else|more)( on the table| anywhere)?|that is (pretty much |about )?(all|it|"
         "all things)( there is)?|"
-        f"(there are )?no other ({_BLOCKS})|the rest of the table is (empty|bare|clear)": None
+        f"(there are )?no other ({BLOCKS})|the rest of the table is (empty|bare|clear)": None
     },
     "THERE": {"there|(on|at) that (side|edge|end)|over there": None},
     "EXIST": {
@@ -183,7 +183,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "all|each|every|(each and every|every single|every last)|(each|every|every single|"
         "every last) one": None
     },
-    "RATIO": {f"(by )?({_NUMBER}) to (one|1)": lambda text: Fraction(_numbers(text)[0])},
+    "RATIO": {f"(by )?({NUMBER}) to (one|1)": lambda text: Fraction(_numbers(text)[0])},
     "QUANTITY": {
         "no|none|zero|not (even |so much as )?(a single|one single|one|a|any)( one)?": NONE,
         "some|a number of|one or more": SOME,
@@ -203,12 +203,12 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(almost|nearly|practically|virtually) (all|every)": _NEARLY_ALL,
         "not (all|every|every single|each)|not every one": _bound("<", 1, share=True),
         "some but not all": Amount(((">", Fraction(0)), ("<", Fraction(1))), share=True),
-        f"between ({_NUMBER}) and ({_NUMBER})|(from )?({_NUMBER}) (to|or) ({_NUMBER})": lambda text: _between(
+        f"between ({NUMBER}) and ({NUMBER})|(from )?({NUMBER}) (to|or) ({NUMBER})": lambda text: _between(
             *sorted(_numbers(text))
         ),
     },
     "NUMBER": {
-        _NUMBER: lambda text: exactly(_number(text)),
+        NUMBER: lambda text: exactly(_number(text)),
         "(a|one) (single|lone|solitary|sole)|single|lone|solitary|sole": exactly(1),
         "(a |one )?(pair|couple|duo)( of)?|twin": exactly(2),
         "(a )?trio( of)?": exactly(3),
@@ -216,10 +216,10 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "half a dozen|a half dozen": exactly(6),
         "(a|one) dozen": exactly(12),
         "(one |a )?half": _bound("=", Fraction(1, 2), share=True),
-        f"(a|{_NUMBER}) (thirds?|quarters?)": lambda text: _bound(
+        f"(a|{NUMBER}) (thirds?|quarters?)": lambda text: _bound(
             "=", Fraction((_numbers(text) or [1])[0], 3 if "third" in text else 4), share=True
         ),
-        f"({_NUMBER}) (%|percent)": lambda text: _bound("=", Fraction(_numbers(text)[0], 100), share=True),
+        f"({NUMBER}) (%|percent)": lambda text: _bound("=", Fraction(_numbers(text)[0], 100), share=True),
     },
     "BOUND": {
         "at least|(no|not) (less|fewer) than|a minimum of": ">=",
@@ -248,7 +248,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
     "TIMES": {
         "twice|double": Fraction(2),
         "thrice|triple": Fraction(3),
-        f"({_NUMBER}) times": lambda text: Fraction(_numbers(text)[0]),
+        f"({NUMBER}) times": lambda text: Fraction(_numbers(text)[0]),
     },
     "TOTALS": {"numbers?|totals?|comes? to|adds? up to|amounts? to": None},
     "BY": {"by": None},
@@ -274,7 +274,7 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(of )?(the same|equal) (height|size)|equally (tall|high)": "height",
         "(of )?(the same|one|a single) (colour|color)": "colour",
     },
-    "HIGH": {f"(({_BLOCK}|{_BLOCKS}) )(high|tall|in height)|in height": None},
+    "HIGH": {f"(({BLOCK}|{BLOCKS}) )(high|tall|in height)|in height": None},
     "OF_HEIGHT": {"(of |with )?(a )?height( of)?": None},
     "COLOURED": {
         "reds": word("colour", "red"),
@@ -304,8 +304,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "rightmost|right most|(furthest|farthest)( to the)? right": "rightmost",
     },
     "NOUN": {
-        f"{_BLOCK}|{_BLOCKS}": _noun("block"),
-        _STACKS: _noun("stack"),
+        f"{BLOCK}|{BLOCKS}": _noun("block"),
+        STACKS: _noun("stack"),
         "ones": Noun("one", plural=True),
         "things?|stuff": Noun("block", plural=True),
     },
@@ -324,6 +324,8 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "touching|adjacent to|(right|directly|immediately|just) (next to|beside|alongside)|"
         "(right )?up against": "touching",
         "(far|away|far away|well away) from|nowhere near": "far",
+        "(in )?between": "between",
+        "(on|to) (either|each|both) sides? of": "flanking",
         "((on|to) the )?left of": "left_of",
         "((on|to) the )?right of": "right_of",
         "(much |even )?(taller|higher|bigger|larger) than|(towering|looms?|looming|rises?|rising) (over|above)|"
@@ -332,10 +334,10 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "(just )?as (tall|high) as|the same (height|size) as": "as_tall_as",
     },
     "MUTUAL": {"each other|one another": None},
-    "AT": {f"{_IN} ({p})( of {_TABLE})?": place for p, place in _places().items()}
+    "AT": {f"{IN} ({p})( of {_TABLE})?": place for p, place in _places().items()}
     | {
-        f"{_IN} {_TABLE}|on top of {_TABLE}|all over {_TABLE}|on it|on them|in it|in play|in view|"
-        "on display|on show|around the table|across the board|in sum|all together|combined|between them|"
+        f"{IN} {_TABLE}|on top of {_TABLE}|all over {_TABLE}|on it|on them|in it|in play|in view|"
+        "on display|on show|around the table|across the board|in sum|all together|combined|"
         "to speak of|overall|in total|total|in all|altogether|all told|"
         "(all )?in all|anywhere|somewhere|present|in sight|visible|to be (seen|found)|on the whole|here|"
         f"(scattered|spread|dotted|strewn)( about| around| out)?( {_TABLE})?": _EVERYWHERE,
@@ -353,7 +355,6 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         "((just|slightly|a bit|a little) )?((on|to) the )?right of (the )?(center|centre|middle)": word(
             "place", "right_half"
         ),
-        "(at|on) (the )?opposite (edges|ends)( of the table)?": word("place", "edge"),
         "dead (center|centre)|(smack|bang)( dab| bang)? in the middle": word("place", "center"),
     },
     "ELSEWHERE": {"elsewhere|(everywhere|anywhere|somewhere) else": None},
@@ -396,187 +397,3 @@ _ENTRIES: dict[str, dict[str, Any]] = {
         f"(looking|look|if you look) at {_TABLE}( and)?": None
     },
 }
-
-_RULES = [
-    (tag, re.compile(pattern), value)
-    for tag, entries in _ENTRIES.items()
-    for pattern, value in entries.items()
-]
-_LONGEST_PHRASE = 12
-# Empty only before a place: "right at the edge".
-_INTENSIFIER = "right|exactly|directly|squarely|precisely|stacked|stacked up|piled up|alone"
-_BEFORE_PLACE = f"({_IN}|near|close|by|dead) "
-
-_REWRITES = [
-    (r"\bwon'?t\b", "will not"),
-    (r"\bcan'?t\b|\bcannot\b", "can not"),
-    (r"\b(is|are|was|were|do|does|did|has|have|could)n'?t\b", r"\1 not"),
-    (r"\b(there|that|it|here|what|\w+thing|side|edge|middle|one)'s\b|\b(there)s\b", r"\1\2 is"),
-    (r"\bthre(?= (is|are)\b)", "there"),
-    (r"\bthre\b", "three"),
-    (r"'s got\b", " has"),
-    (r"'re\b", " are"),
-    (r"'ve\b", " have"),
-    (r"'ll\b", " will"),
-    (r"'d\b", " would"),
-    (r"\b(\d+)x\b", r"\1"),
-    (r"(?<=[a-z]) ?\+", " and "),
-    (r"'m\b", " am"),
-    (r"\btable's (left |right )?(\w+)", r"\1\2"),
-    (r"(?<=\d)-(?=\d)", " to "),
-    (r"(?<=\w)-(?=\w)|[\"*]", " "),
-    (r"\s*\n\s*", " ; "),
-]
-_COLOUR = "(?:red|yellow)"
-_AMOUNT = f"(?:(?:at least|at most|exactly|about|just|only) )?(?:{_NUMBER}|none|several|many|lots|a few)"
-_REGION = r"(?:far |very )?(?:left|right|middle|cent(?:er|re))(?: hand)?(?: side| edge| end| half)?"
-_CLAUSE_START = r"(?:^|(?<=[.,;] ))"
-_CLAUSE_END = r"(?= [.,;)]|$| and\b| but\b)"
-_SYNONYMS: list[tuple[str, Any]] = [
-    # Notes: "red stacks: 3", "yellow: 5 blocks", "one tall stack, left edge".
-    (
-        rf"{_CLAUSE_START}((?:(?:tall|short|red|yellow) )*(?:{_STACKS}|{_BLOCKS}|{_COLOUR}s?)) [:=-] ({_AMOUNT})"
-        rf"( (?:{_STACKS}|{_BLOCKS}|{_BLOCK}))?(?= [.,;]|$)",
-        r"there are \2 \1\3",
-    ),
-    (rf"\b({_STACKS}|{_BLOCKS}|{_BLOCK}) [,(-] ({_REGION})(?: \))?(?= [.;]|$)", r"\1 on the \2"),
-    (
-        rf"\b({_STACKS}) (?:that (?:is|are) )?(?:made|built|composed|consisting|formed)(?: up| entirely| only| "
-        r"purely| solely)? (?:of|from|out of)\b",
-        r"\1 of",
-    ),
-    (r"\b(made|built|composed|consists?) (?:up )?(?:entirely|only|purely|solely|completely) of\b", r"\1 of"),
-    (
-        rf"\b({_NUMBER}) ({_COLOUR} )?({_BLOCKS}) (?:stacked |piled )?(?:up )?in(?:to)? (?:a single|one|a) "
-        rf"((?:tall |short )?(?:{_STACKS}))",
-        r"a \4 of \1 \2\3",
-    ),
-    (rf"\b({_STACKS}) of (\w+ (?:{_COLOUR} )?(?:{_BLOCKS}) ?|(?:{_NUMBER}) )(?:each|apiece)\b", r"\1 of \2"),
-    (rf"\ba (?:row|line|group|cluster|set|collection|series|total) of (?=(?:{_NUMBER})\b)", ""),
-    (r"\ba (?:mix|mixture|combination|variety|assortment) of (?:both )?(?=\w+ (?:\w+ )?and\b)", ""),
-    (rf"\bboth (?=(?:tall|short) and (?:tall|short|{_COLOUR})\b|{_COLOUR} and (?:tall|short)\b)", ""),
-    (r"\b(?:rather than|instead of)(?= (?:red|yellow|tall|short|on|in|at)\b)", ", not"),
-    (r"\bthere (is|are) this (?:one )?", r"there \1 a "),
-    (
-        rf"\b(?:it is|the ({_STACKS}|{_BLOCKS}) are) half ({_COLOUR}) (?:, |and |, and )half (?!\2){_COLOUR}\b",
-        lambda m: f"half of the {m[1] or 'blocks'} are {m[2]}",
-    ),
-    (
-        rf"\b({_STACKS}) (?:that|which) (?:has|have|contains?|holds?)(?= (?:\w+ ){{1,3}}(?:{_BLOCKS})\b)",
-        r"\1 with",
-    ),
-    (
-        rf"\b({_STACKS}|one) has (more|fewer) (?:{_BLOCKS}) than(?= the \w+ (?:{_STACKS}|one)\b)",
-        lambda m: f"{m[1]} is {'taller' if m[2] == 'more' else 'shorter'} than",
-    ),
-    (rf"\b({_NUMBER}) out of (?=(?:{_NUMBER})\b)", r"\1 of the "),
-    (r"\bthe (taller|shorter) of the two\b(?! \w+s\b)", r"the \1 one"),
-    (
-        r"\bneither (?=(?:(?:tall|short|red|yellow) )*(?:\w+s) (?:[\w ]{1,30} )?nor\b)(?!sides|edges|ends)",
-        "no ",
-    ),
-    (r"\b(is|are) dominated by\b", r"\1 mostly"),
-    (r"\b(is|are) (?:of )?different (?:colours|colors)\b", r"\1 not the same colour"),
-    (rf"\b({_COLOUR}) is the (?:more|most) (?:common|frequent) colou?r\b", r"\1 dominates"),
-    (rf"\bthe (?:(?:more|most) (?:common|frequent)|dominant|main) colou?r is ({_COLOUR})\b", r"\1 dominates"),
-    (rf"\b({_COLOUR}) is the (?:dominant|main|majority) colou?r\b", r"\1 dominates"),
-    (r"\bof what is\b", "of the things"),
-    (r"\b(is|are) (?:split|divided|shared) between the (?:two )?(edges|ends|sides)\b", r"\1 on both \2"),
-    (
-        rf"\bonly (the {_REGION}) (?:has|holds|contains) (?:any )?([a-z ]+?){_CLAUSE_END}",
-        r"\2 are only on \1",
-    ),
-    (rf"\b({_STACKS}|{_BLOCKS}) (?:only|exclusively) (?=(?:on|in|at|near) the\b)", r"\1 are only "),
-    (
-        r"\b(stack|tower|pile|column|one) (?:(?:closest|nearest) to|(?:furthest|"
-        r"farthest)(?: to)?)(?: the)? (left|right)"
-        r"(?: edge| end| side)?\b",
-        r"\2most \1",
-    ),
-    (
-        r"\bthe (tallest|shortest|highest|biggest|smallest|leftmost|rightmost) of (?:which|them|these|those)\b"
-        rf"(?! (?:{_STACKS}))",
-        r"the \1 one",
-    ),
-    (r"\b(?:wherever|whenever) there is a ([\w ]{1,30}?)(?: ,)? it is\b", r"any \1 is"),
-    (rf"\b({_NUMBER}|a few|several|some) of (?:{_COLOUR})(?! \w)", lambda m: m[0].replace(" of ", " ")),
-    (rf"\b({_STACKS}) (?:towers?|stands?|sits?) (?:over|above)\b", r"\1 is taller than"),
-    (r"(?<!is )(?<!are )\b(dwarfs?|overshadows?|looms? (?:over|above))\b", "is taller than"),
-    (r"\b(to|on) its (left|right)\b(?! (side|edge))", r"\2 of it"),
-    (r"\b(nearby|close by|alongside)\b(?! (the|it|them|a|an)\b)", "near it"),
-    (r"\b(side by side|close together)\b", "near each other"),
-    (r"\ball (that )?(i|you|we) (can |will )?(see|have|find|get) (is|are)\b", "there is nothing but"),
-    (r"\bif (a|any) (\w+) is (.+?)(?: ,)?(?: then)? it is\b", r"any \2 that is \3 is"),
-    (r"\b(is|are) (?:flanked|surrounded) by ([^,.;]+)", r"has \2 near it "),
-    (r"\b(is|are) (confined|limited|restricted) to\b|\b(keeps?|sticks?) to\b", "are only on"),
-    (r"\b(hugging|occupying|lining|guarding)(?= (the|each|both) )", "at"),
-    (
-        r"\bnowhere (to be (seen|found)|in sight)\b|\b(absent|missing)( from the table)?(?! from)\b",
-        "not present",
-    ),
-    (r"\b(absent|missing) from\b", "not on"),
-    (r"\bthe (?:two )?(ends|edges|sides)(?: of the table)? (?:each|both)\b", r"each \1"),
-    (r"(?<=is |re )(on|at) neither\b", r"not \1 either"),
-    (r"\bneither (?:of the )?(sides?|edges?|ends?)\b", r"neither each \1"),
-    (r"\b(?:is|are) (?:(?:crowded|packed|loaded|crammed|teeming) with|full of)\b", "has many"),
-    (r"\b(the other) half\b", r"\1 ones"),
-    (r"\bthere r\b", "there are"),
-    (r"\b(flanks?|surrounds?|borders?|neighbou?rs?|adjoins?)(?= (a|an|the|it|one) )", "stand near"),
-    (r"\b(anywhere|everywhere|nowhere) but (?:on |in |at )?", r"\1 except on "),
-    (r"\b(more|fewer) of the\b", r"\1"),
-    (r"\bno shortage of\b", "plenty of"),
-    (r"\bthe (?:second|third|fourth|fifth|last)(?: one)?(?= (is|sits|stands|on|in|at)\b)", "the other one"),
-    (r"\b(red|yellow) is the only colou?r\b", r"there is only \1"),
-    (r"\b(is|are) (all )?in(?= (?:one|two|three|four|a)\b[\w ]*(stack|tower|pile|column))", "form"),
-    (r"\b((?:on|in|at) the \w+(?: side| edge)?) (?:only|alone)(?= [.,;]|$)", r"only \1"),
-    (r"\b(every|any|no|some)thing (red|yellow|tall|short)\b", r"\1 \2 things"),
-    (r"\beverything\b", "all things"),
-    (r"\banything\b", "any things"),
-    (r"\bwhat(ever)? is\b", "any things that are"),
-    (r"\bthe rest of the\b(?! table)", "the other"),
-    (r"\bsomething\b", "some things"),
-    (r"\bnothing\b(?! (but|except|other than|else|more|near)\b)|\bnothing(?= near\b)", "no things"),
-]
-_VOCABULARY = frozenset(
-    form
-    for pattern in [*(rule.pattern for _, rule, _ in _RULES), *(pattern for pattern, _ in _SYNONYMS)]
-    for spelt in re.findall(r"[a-z]+\??", pattern.replace(r"\b", " "))
-    for form in (spelt.rstrip("?"), spelt.removesuffix("s?"))
-    if form
-)
-
-
-@dataclass(frozen=True)
-class Tagged:
-    tag: str  # UNKNOWN for a word outside the lexicon
-    value: Any
-    text: str
-
-
-def tag(text: str) -> list[Tagged]:
-    """The phrases of a description in order, with typos mended and empty words left out."""
-    text = plain(text)
-    for pattern, replacement in _REWRITES:
-        text = re.sub(pattern, replacement, text)
-    text = " ".join(correct(w, _VOCABULARY) for w in re.findall(r"\d+\.\d+|[\w']+|\S", text))
-    for pattern, replacement in _SYNONYMS:
-        text = re.sub(pattern, replacement, text)
-    words, found = text.split(), []
-    while words:
-        match = _longest_match(words)
-        words = words[len(match.text.split()) :]
-        found += [match] if match.tag else []
-    return found
-
-
-def _longest_match(words: list[str]) -> Tagged:
-    for length in range(min(len(words), _LONGEST_PHRASE), 0, -1):
-        phrase = " ".join(words[:length])
-        if re.fullmatch(_INTENSIFIER, phrase) and re.match(_BEFORE_PLACE, " ".join(words[length:][:6])):
-            return Tagged("", None, phrase)
-        for name, pattern, value in _RULES:
-            if pattern.fullmatch(phrase):
-                if name == "OUTNUMBER" and re.match(f"({_NUMBER}|half|a)\\b", "".join(words[length:][:1])):
-                    continue  # "there are fewer than four"
-                return Tagged(name, value(phrase) if callable(value) else value, phrase)
-    return Tagged("UNKNOWN", None, words[0])

@@ -71,7 +71,7 @@ def share_backwards(clauses: list[Linked], doubts: Doubts) -> list[Linked]:
         ):
             if last.marks & {"both"}:  # "the red stack and the yellow one are both tall"
                 after = replace(after, subject=replace(last, total=None))
-                clauses[index + 1] = _with_body(following, after)
+            clauses[index + 1] = replace(_with_body(following, after), shares_verb=True)
             body, sharing = replace(after, subject=first), True
         elif following.goes_on and (places := _wide_places(last)):
             agree = _denies(body) == _denies(after)

@@ -60,6 +60,7 @@ class Interpreter(Discourse):
             assert isinstance(clause.body, Statement)
             clause = _moved(self.previous, clause.body.predicate or (), deny=clause.body.negated)
         self.shares_which = all(_counts_of_which(each) for each in (self.previous, clause))
+        self.ends_on_another = _ends_on_another(self.previous)
         self.previous = clause
         if clause.among:
             among = clause.among
@@ -296,7 +297,8 @@ class Interpreter(Discourse):
     def _possession(self, statement: Statement, setting: Attributes) -> None:
         subject, had = statement.subject, statement.complement
         assert had is not None
-        unit = self.unit(had, "block" if statement.verb == "have" and not had.after else None)
+        unit = self.unit(had, "stack" if statement.verb == "form" else None if had.after else "block")
+        had = replace(had, noun=had.noun or Noun(unit, plural=True)) if statement.verb == "form" else had
         neighbour = had.after[-1] if had.after and isinstance(had.after[-1], Reference) else None
         if unit == "block" and had.amount and not had.after and self.unit(subject) == "stack":
             if had.amount.share:
@@ -435,6 +437,12 @@ class Interpreter(Discourse):
 def _counts_of_which(clause: Clause | None) -> bool:
     body = clause and clause.body
     return isinstance(body, Statement) and body.subject.pronoun == "which" and bool(body.subject.amount)
+
+
+def _ends_on_another(clause: Clause | None) -> bool:
+    body = clause and clause.body
+    said = (*body.subject.after, *(body.predicate or ())) if isinstance(body, Statement) else ()
+    return any(isinstance(last, Reference) and last.target and last.target.noun for last in said[-1:])
 
 
 def _is_other_place(body: Statement | Contrast | None) -> bool:

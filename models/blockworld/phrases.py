@@ -1,6 +1,6 @@
 """What the English grammar builds: clauses and their parts, before references are resolved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from ppl.models.blockworld.conditions import Property
@@ -30,6 +30,14 @@ class Amount:
 
 def exactly(number: int) -> Amount:
     return Amount((("=", Fraction(number)),))
+
+
+def bounded(op: str, amount: Amount) -> Amount:
+    ((_, value),) = amount.bounds
+    if op == "~":
+        slack = Fraction(1, 10) if amount.share else 1
+        return replace(amount, bounds=((">=", max(value - slack, Fraction(0))), ("<=", value + slack)))
+    return replace(amount, bounds=((op, value),))
 
 
 ALL = Amount((("=", Fraction(1)),), share=True)

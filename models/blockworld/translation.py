@@ -50,7 +50,9 @@ def _read(clauses: list[Linked], doubts: Doubts) -> Program:
             (linked.link == {"COMMA"} and not clauses[index - 1].goes_on) or interpreter.after_comma
         )
         try:
-            listed = linked.goes_on or (linked.clause.body is None and bool(linked.link))
+            listed = (
+                linked.goes_on or linked.shares_verb or (linked.clause.body is None and bool(linked.link))
+            )
             interpreter.read(linked.clause, listed)
             program = Program(tuple(dict.fromkeys(interpreter.conditions)))
             if len(str(program)) > MAX_PROGRAM:

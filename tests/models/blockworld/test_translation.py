@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppl.errors import InputError
-from ppl.models.blockworld import parse_program, translate
+from ppl.models.blockworld import clauses, parse_program, translate
 from ppl.models.blockworld.prompting import ask_for_rating, translate_with
 
 BATCH = [line.split("\t") for line in Path(__file__).with_name("everyday.tsv").read_text().splitlines()[1:]]
@@ -49,7 +49,7 @@ def test_the_everyday_batch(scenes):
     for text, meaning in BATCH:
         with contextlib.suppress(InputError):
             verdicts.append(agree(text, meaning, scenes))
-    assert verdicts.count(True) >= 46 and verdicts.count(False) <= 3
+    assert verdicts.count(True) >= 46 and verdicts.count(False) <= 1
 
 
 @pytest.mark.parametrize(
@@ -67,6 +67,75 @@ def test_the_everyday_batch(scenes):
 def test_what_is_not_understood_is_named_and_refused(text, named):
     with pytest.raises(InputError, match=re.escape(named)):
         translate(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "meaning"),
+    [
+        ("one red and two yellow stacks on the left", "#[left red stack] = 1; #[left yellow stack] = 2"),
+        ("There are two towers with red blocks.", "#[red stack] = 2"),
+        (
+            "There are four stacks. Two of them are red, and one of those is tall.",
+            "#[stack] = 4; #[red stack] = 2; #[tall red stack] = 1",
+        ),
+        (
+            "There are three red stacks on the left, and one is tall.",
+            "#[left red stack] = 3; #[left red tall stack] = 1",
+        ),
+        (
+            "The red stacks on the left are tall, and those on the right are short.",
+            "#[left red stack] > 0; #[left red height < 5 stack] = 0;"
+            "#[right red stack] > 0; #[right red height > 3 stack] = 0",
+        ),
+        (
+            "Three red stacks and two yellow stacks are on the table, and the tallest one is yellow.",
+            "#[red stack] = 3; #[yellow stack] = 2; #[red tallest(stack) stack] = 0",
+        ),
+        (
+            "The red blocks form two stacks, and the yellow blocks form three.",
+            "#[red stack] = 2; #[yellow stack] = 3; #[height = 1 block] = 0",
+        ),
+        (
+            "A yellow stack sits between two red stacks.",
+            "#[red stack] = 2; #[yellow right_of(leftmost(red stack) red stack) "
+            "left_of(rightmost(red stack) red stack) stack] = 1",
+        ),
+    ],
+)
+def test_references_keep_their_nouns_and_restrictions(text, meaning, scenes):
+    assert agree(text, meaning, scenes)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "There are 3 yellow stacks and no red ones on the left",
+            '"#[yellow stack] = 3; #[left red stack] = 0" or "#[left yellow stack] = 3; #[left red stack] = 0"',
+        ),
+        ("There are two red stacks and three yellow stacks. One is on the left.", "could mean"),
+        ("Two of the stacks are very tall. One is red.", "could mean"),
+        ("Yellow stacks on the left are tall, but red ones are short.", "could mean"),
+        ("There are two tall red and yellow stacks.", "could mean"),
+        ("There is a red stack near a yellow one, which is tall.", "either of two things"),
+        ("There's a yellow block near a red stack, and a tall one on the right.", "a block or a stack"),
+        ("a stack of red and yellow blocks", "each stack is of one colour"),
+        ("There is a tower with both red and yellow blocks.", "each stack is of one colour"),
+        ("The red stacks are all on one side of the table.", "cannot understand"),
+    ],
+)
+def test_two_meanings_or_none_are_refused(text, cause):
+    with pytest.raises(InputError, match=re.escape(cause)):
+        translate(text)
+
+
+@pytest.mark.parametrize("words", ["red and ", "red, ", "more red than yellow and ", "a red stack near "])
+def test_the_parser_is_given_a_bounded_amount_of_work(words, monkeypatch):
+    sizes, parse = [], clauses.parse_clause
+    monkeypatch.setattr(clauses, "parse_clause", lambda phrases: sizes.append(len(phrases)) or parse(phrases))
+    with pytest.raises(InputError):
+        translate((words * 300)[:990] + " red")
+    assert max(sizes, default=0) <= 24 and sum(size**2 for size in sizes) <= 12_000
 
 
 @settings(max_examples=200)
