@@ -250,13 +250,16 @@ _ENTRIES: list[tuple[str, str, Any]] = [
         r"not|never|\w+n't|didnt|instead of|rather than|without|neither|nor|avoided|avoiding|(thought|"
         r"thinking) (about|of)|"
         r"considered|(almost|nearly)(?= (went|turned|headed|moved)\b)|(refused|failed|declined|forgot|unable) to|"
-        r"cannot|dont|doesnt|couldnt|wouldnt|as opposed to",
+        r"cannot|dont|doesnt|couldnt|wouldnt|as opposed to|(decided|chose|opted) against|"
+        r"(anything|anywhere|(any|every) (way|direction)) but|except( for)?|other than|apart from|in place of",
         None,
     ),
     (
         "NOT",
         r"(wanted|wants|meant|planned|intended|hoped|tried|tries|attempted|pretended|tempted|supposed|"
-        r"(was|is|were) (about|going)) to|(could|should|would|might)( have| of)|\w+ould've|if|unless",
+        r"(was|is|were) (about|going)|(told|asked|ordered|instructed|expected|advised|urged|begged|warned)"
+        r"( him| her| it| them)?|needed|needs|promised|threatened|plans|hopes|intends) to|"
+        r"(could|should|would|might)( have| of)|\w+ould've|if|unless|unlike|usually|normally|tomorrow",
         "unreal",
     ),
     (
@@ -278,7 +281,8 @@ _ENTRIES: list[tuple[str, str, Any]] = [
     ),
     (
         "DIRECTION",
-        rf"away from the ({_DIRECTION})|(the )?opposite (of|to|direction (of|to|from)) ({_DIRECTION})",
+        rf"(away from|(his|her|its|their) back (on|to)) the ({_DIRECTION})|"
+        rf"(the )?opposite (of|to|direction (of|to|from)) ({_DIRECTION})",
         lambda text: ((_directions(text)[0] + 2) % 4,),
     ),
     (
