@@ -1,5 +1,6 @@
 """Batches for training the listener: the speaker's sentences, roughened and laid out as people's messages are."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
@@ -13,8 +14,8 @@ from .words import LINE, MENTION, QUERY, STOP, STOPS, UNKNOWN, Words
 
 Example = tuple[Words, frozenset[Claim]]
 
-BATCH = 64
-SHAPES = ((8, 2), (13, 3), (19, 4), (27, 5), (38, 7), (54, 9))  # the most words and mentions in a batch
+BATCH, MOST_WORDS, MOST_NAMES = 128, 64, 10
+_MOST_STOPS = 5
 # Stops are marked with their part until they are encoded. Unmarked ones stand inside a passage.
 _WRAP, _APART = f"{LINE}wrap", {stop: f"{stop}apart" for stop in STOPS}
 _LINKS = {_WRAP: WRAPS} | dict.fromkeys(STOPS, LEANS) | dict.fromkeys(_APART.values(), len(LINKS))
@@ -33,7 +34,7 @@ class Lesson(NamedTuple):
 def lessons_from(messages: list[list[Example]], ids: dict[str, int], rng: Random) -> Iterator[Lesson]:
     ids = ids | {marked: ids.get(marked[0], ids[UNKNOWN]) for marked in _LINKS}
     starts = [(message, n) for message in messages for n in range(len(message))]
-    waiting: dict[tuple[int, int], list[Example]] = {shape: [] for shape in SHAPES}
+    waiting: dict[int, list[Example]] = defaultdict(list)  # by length, so that nothing is padded
     while True:
         message, first = rng.choice(starts)
         words, claims = _joined(message[first : first + rng.choice((1, 1, 1, 2))])
@@ -45,14 +46,10 @@ def lessons_from(messages: list[list[Example]], ids: dict[str, int], rng: Random
                 [stem if stem == MENTION or stem in _LINKS else UNKNOWN for stem in stems],
                 frozenset(),
             )
-        for length, mentions in SHAPES:
-            if len(stems) <= length and len(words.names) <= mentions:
-                examples = waiting[length, mentions]
-                examples.append((words._replace(stems=stems), claims))
-                if len(examples) == BATCH:
-                    yield _lesson(examples, ids, length, mentions)
-                    examples.clear()
-                break
+        if len(stems) <= MOST_WORDS and len(words.names) <= MOST_NAMES:
+            waiting[len(stems)].append((words._replace(stems=stems), claims))
+            if len(waiting[len(stems)]) == BATCH:
+                yield _lesson(waiting.pop(len(stems)), ids)
 
 
 def _joined(examples: list[Example]) -> Example:
@@ -103,16 +100,16 @@ def _with_list(words: Words, claims: frozenset[Claim], rng: Random) -> Example:
         for predicate, colors in claims
         for other in new
     }
-    return (
-        (Words(words.text, stems, names), frozenset(more)) if len(names) <= SHAPES[-1][1] else (words, claims)
-    )
+    return (Words(words.text, stems, names), frozenset(more)) if len(names) <= MOST_NAMES else (words, claims)
 
 
-def _lesson(examples: list[Example], ids: dict[str, int], length: int, mentions: int) -> Lesson:
+def _lesson(examples: list[Example], ids: dict[str, int]) -> Lesson:
+    batch = encode([words for words, _ in examples], ids)
+    mentions = batch.places.shape[1]
     naming = np.zeros((BATCH, mentions, mentions), bool)
     tables = [list(GENERAL), list(UNARY), list(BINARY)]
     labels = Logits(*(np.zeros((BATCH, *[mentions] * n, len(table)), bool) for n, table in enumerate(tables)))
-    stops, links = np.zeros((BATCH, mentions), np.int32), np.zeros((BATCH, mentions, len(LINKS) + 1), bool)
+    stops, links = np.zeros((BATCH, _MOST_STOPS), int), np.zeros((BATCH, _MOST_STOPS, len(LINKS) + 1), bool)
     for row, (words, claims) in enumerate(examples):
         number = {name: n for n, name in enumerate(dict.fromkeys(words.names))}
         for mention, name in enumerate(words.names):
@@ -122,8 +119,6 @@ def _lesson(examples: list[Example], ids: dict[str, int], length: int, mentions:
             if None not in index:
                 labels[len(colors)][(row, *index, tables[len(colors)].index(predicate))] = True
         places = [place for place, stem in enumerate(words.stems[:-1]) if stem in _LINKS]
-        for n, place in enumerate(places[:mentions]):
+        for n, place in enumerate(places[:_MOST_STOPS]):
             stops[row, n], links[row, n, _LINKS[words.stems[place]]] = place, True
-    return Lesson(
-        encode([words for words, _ in examples], ids, length, mentions), naming, labels, stops, links
-    )
+    return Lesson(batch, naming, labels, stops, links)

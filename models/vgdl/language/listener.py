@@ -15,7 +15,7 @@ from ppl.errors import InputError
 from .claims import BINARY, FACTS, GENERAL, UNARY, Claim
 from .grounding import ground
 from .naming import name_of
-from .network import claim_logits, encode, link_logits, states_of
+from .network import claim_logits, encode, link_logits, sigmoid, states_of
 from .passages import passages_in
 from .reading import Listener, Reading, check_length
 from .words import MENTION, Words, words_of
@@ -43,10 +43,6 @@ def cues(claims: Mapping[Claim, float], colors: Sequence[str], named: Collection
     return np.column_stack([table, [color in named for color in colors], np.ones(len(colors))])
 
 
-def _sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(0.5 * logits)
-
-
 class BuiltInListener:
     """Small networks, trained on the built-in speaker's samples. They need only NumPy."""
 
@@ -56,7 +52,7 @@ class BuiltInListener:
         if arrays.pop("version") != VERSION:
             raise InputError(f"{path}: these weights are not of version {VERSION}; train them again")
         self._ids = {stem: n for n, stem in enumerate(arrays.pop("stems").tolist())}
-        self._vocabulary = frozenset([*arrays.pop("spellings").tolist(), *self._ids]) - {""}
+        self._vocabulary = frozenset([*arrays.pop("spellings").tolist(), *self._ids])
         self._facts = arrays.pop("facts").astype(np.float32)
         self._networks = [
             {name: array[n].astype(np.float32) for name, array in arrays.items()}
@@ -68,7 +64,7 @@ class BuiltInListener:
         own = [name_of(color) for color in colors]
         sentences = [words_of(text, own, self._vocabulary) for text in self.passages(message, colors)]
         reading, claims, named = ground(sentences, [self._hear(words) for words in sentences], colors, moving)
-        table = _sigmoid(cues(claims, colors, named) @ self._facts)
+        table = sigmoid(cues(claims, colors, named) @ self._facts)
         table[0] = 0
         rows = zip(colors, table.tolist(), strict=True)
         return replace(reading, facts={color: dict(zip(FACTS, row, strict=True)) for color, row in rows})
@@ -97,7 +93,7 @@ class BuiltInListener:
         for arity, table in enumerate((GENERAL, UNARY, BINARY)):
             predicates = list(table)
             odds = np.stack([opinion[arity][0][(slice(len(passage.names)),) * arity] for opinion in opinions])
-            confidence = _sigmoid((odds.mean(0) - DISCORD * odds.std(0)) / TEMPERATURE - doubt)
+            confidence = sigmoid((odds.mean(0) - DISCORD * odds.std(0)) / TEMPERATURE - doubt)
             for index in np.argwhere(confidence > 0.02).tolist():
                 for names in itertools.product(*(dict.fromkeys(covered[n]) for n in index[:-1])):
                     claim = Claim(predicates[index[-1]], names)

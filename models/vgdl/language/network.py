@@ -1,9 +1,9 @@
-"""The listener's network: two layers of two-way GRUs over a passage, read out at each colour, pair of colours and stop.
+"""The listener's network: two-way LSTMs over a passage, read out at each colour, pair of colours and stop.
 
-It is written for any array module, so that JAX trains it and NumPy alone runs it.
+PyTorch trains it, and NumPy alone runs it. The read-outs are written for both.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,105 +11,85 @@ import numpy as np
 from .claims import BINARY, GENERAL, UNARY
 from .words import MENTION, Words
 
-PADDING, UNKNOWN_ID = 0, 1
-EMBEDDING, STATE, HIDDEN, REACH = 48, 64, 64, 4
-LAYERS = EMBEDDING, 2 * STATE  # the width of the input to each
-_GATES = "reset", "update", "fresh"
+UNKNOWN_ID = 0
+EMBEDDING, STATE, LAYERS, HIDDEN, REACH = 64, 96, 2, 64, 4
 LINKS = WRAPS, LEANS = range(2)  # what a stop may do besides ending a passage
+READ_OUTS = {
+    "general": (2 * STATE, len(GENERAL)),
+    "mention": (2 * STATE, 4 * HIDDEN),
+    "unary": (2 * HIDDEN, len(UNARY)),
+    "binary": (HIDDEN, len(BINARY)),
+    "stop": (2 * STATE, HIDDEN),
+    "link": (HIDDEN, len(LINKS) + 1),
+}
 
 Weights = dict[str, Any]
 
 
 class Batch(NamedTuple):
-    words: Any  # [sentence, word]
-    places: Any  # [sentence, mention]: where each colour is named
+    """Passages of one length."""
+
+    words: Any  # [passage, word]
+    places: Any  # [passage, mention]: where each colour is named
 
 
 class Logits(NamedTuple):
-    general: Any  # [sentence, predicate]
-    unary: Any  # [sentence, mention, predicate]
-    binary: Any  # [sentence, mention, mention, predicate]
+    general: Any  # [passage, predicate]
+    unary: Any  # [passage, mention, predicate]
+    binary: Any  # [passage, mention, mention, predicate]
 
 
-def initial_weights(vocabulary_size: int, rng: np.random.Generator) -> Weights:
-    matrices = {
-        "general": (2 * STATE, len(GENERAL)),
-        "mention": (2 * STATE, 4 * HIDDEN),
-        "unary": (2 * HIDDEN, len(UNARY)),
-        "binary": (HIDDEN, len(BINARY)),
-        "stop": (2 * STATE, HIDDEN),
-        "link": (HIDDEN, len(LINKS) + 1),
-    }
-    # One matrix for each gate: on a CPU, XLA runs these twice as fast as slices of a larger one.
-    gates = [(f"{gate}{n}{way}", width) for n, width in enumerate(LAYERS) for way in "fb" for gate in _GATES]
-    matrices |= {f"{gate}_input": (width, STATE) for gate, width in gates}
-    matrices |= {f"{gate}_state": (STATE, STATE) for gate, _ in gates}
-    weights = {name: rng.normal(size=shape) / shape[-2] ** 0.5 for name, shape in matrices.items()}
-    weights |= {f"{name}_bias": np.full(matrices[name][-1], -3.0) for name in Logits._fields}
-    weights["embedding"] = 0.3 * rng.normal(size=(vocabulary_size, EMBEDDING))
-    weights |= {f"{gate}_bias": np.full(STATE, -1.0 * gate.startswith("update")) for gate, _ in gates}
-    weights["mention_bias"], weights["stop_bias"] = np.zeros(4 * HIDDEN), np.zeros(HIDDEN)
-    weights["offset"] = np.zeros((2 * REACH + 1, HIDDEN))
-    return {name: array.astype(np.float32) for name, array in weights.items()}
+def encode(passages: Sequence[Words], ids: dict[str, int]) -> Batch:
+    words = np.array([[ids.get(stem, UNKNOWN_ID) for stem in passage.stems] for passage in passages])
+    places = np.zeros((len(passages), max(1, *(len(passage.names) for passage in passages))), int)
+    for row, (_, stems, names) in enumerate(passages):
+        places[row, : len(names)] = [place for place, stem in enumerate(stems) if stem == MENTION]
+    return Batch(words, places)
 
 
-def encode(sentences: Sequence[Words], ids: dict[str, int], length: int = 0, mentions: int = 0) -> Batch:
-    length = length or max(len(sentence.stems) for sentence in sentences)
-    mentions = mentions or max(1, *(len(sentence.names) for sentence in sentences))
-    batch = Batch(*(np.zeros((len(sentences), width), np.int32) for width in (length, mentions)))
-    for row, (_, stems, names) in enumerate(sentences):
-        batch.words[row, : len(stems)] = [ids.get(stem, UNKNOWN_ID) for stem in stems]
-        batch.places[row, : len(names)] = [place for place, stem in enumerate(stems) if stem == MENTION]
-    return batch
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 
-def _loop(step: Callable[..., Any], state: Any, inputs: Any) -> tuple[Any, Any]:
-    states = []
-    for row in zip(*inputs, strict=True):
-        state, _ = step(state, row)
-        states.append(state)
-    return state, np.stack(states)
-
-
-def states_of(weights: Weights, batch: Batch, xp: Any = np, scan: Callable[..., Any] = _loop) -> Any:
-    """[sentence, word, feature]: each word in the light of those before and after it."""
-    states, real = weights["embedding"][batch.words.T], (batch.words.T != PADDING)[..., None]
-    for n in range(len(LAYERS)):
-        forwards = _gru(weights, f"{n}f", states, real, xp, scan)
-        backwards = _gru(weights, f"{n}b", states[::-1], real[::-1], xp, scan)[::-1]
-        states = xp.concatenate([forwards, backwards], -1) + (states if n else 0)
+def states_of(weights: Weights, batch: Batch) -> np.ndarray:
+    """[passage, word, feature]: each word in the light of those before and after it."""
+    states = weights["embedding"][batch.words.T]
+    for n in range(LAYERS):
+        forwards = _lstm(weights, f"l{n}", states)
+        backwards = _lstm(weights, f"l{n}_reverse", states[::-1])[::-1]
+        states = np.concatenate([forwards, backwards], -1)
     return states.swapaxes(0, 1)
 
 
-def _gru(weights: Weights, name: str, inputs: Any, real: Any, xp: Any, scan: Callable[..., Any]) -> Any:
-    given = [inputs @ weights[f"{gate}{name}_input"] + weights[f"{gate}{name}_bias"] for gate in _GATES]
-    to_reset, to_update, to_fresh = (weights[f"{gate}{name}_state"] for gate in _GATES)
+def _lstm(weights: Weights, name: str, inputs: np.ndarray) -> np.ndarray:
+    """One direction of one layer, with the names and the order of gates of `torch.nn.LSTM`."""
+    given = inputs @ weights[f"weight_ih_{name}"].T + weights[f"bias_ih_{name}"] + weights[f"bias_hh_{name}"]
+    recurrent, states = weights[f"weight_hh_{name}"].T, []
+    state = cell = np.zeros((inputs.shape[1], STATE), np.float32)
+    for row in given:
+        gates = (row + state @ recurrent).reshape(-1, 4, STATE).swapaxes(0, 1)
+        admit, keep, _, show = sigmoid(gates)
+        cell = keep * cell + admit * np.tanh(gates[2])
+        states.append(state := show * np.tanh(cell))
+    return np.stack(states)
 
-    def step(state: Any, row: Any) -> tuple[Any, Any]:
-        reset, update, fresh, real = row
-        reset = 0.5 + 0.5 * xp.tanh(0.5 * (reset + state @ to_reset))
-        update = 0.5 + 0.5 * xp.tanh(0.5 * (update + state @ to_update))
-        state = state + real * update * (xp.tanh(fresh + reset * (state @ to_fresh)) - state)
-        return state, state
 
-    return scan(step, xp.zeros((inputs.shape[1], STATE), xp.float32), (*given, real))[1]
+def _layer(weights: Weights, name: str, inputs: Any) -> Any:
+    return inputs @ weights[name] + weights[f"{name}_bias"]
 
 
-def link_logits(weights: Weights, states: Any, xp: Any = np) -> Any:
+def link_logits(weights: Weights, states: Any) -> Any:
     """For the states at stops: whether a line only wraps there, what follows leans on what went before, or neither."""
-    return xp.maximum(states @ weights["stop"] + weights["stop_bias"], 0) @ weights["link"]
+    return _layer(weights, "link", _layer(weights, "stop", states).clip(min=0))
 
 
 def claim_logits(weights: Weights, batch: Batch, states: Any, xp: Any = np) -> Logits:
-    general = xp.where((batch.words != PADDING)[..., None], states @ weights["general"], -30).max(1)
-    named = (
-        states[xp.arange(len(states))[:, None], batch.places] @ weights["mention"] + weights["mention_bias"]
-    )
+    named = _layer(weights, "mention", states[np.arange(len(states))[:, None], batch.places])
     order = np.arange(batch.places.shape[1])
     offset = weights["offset"][np.clip(order - order[:, None], -REACH, REACH) + REACH]
     pairs = named[:, :, None, :HIDDEN] + named[:, None, :, HIDDEN : 2 * HIDDEN] + offset
     return Logits(
-        general + weights["general_bias"],
-        xp.maximum(named[..., 2 * HIDDEN :], 0) @ weights["unary"] + weights["unary_bias"],
-        xp.maximum(pairs, 0) @ weights["binary"] + weights["binary_bias"],
+        xp.amax(_layer(weights, "general", states), 1),
+        _layer(weights, "unary", named[..., 2 * HIDDEN :].clip(min=0)),
+        _layer(weights, "binary", pairs.clip(min=0)),
     )

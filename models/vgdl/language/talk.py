@@ -54,6 +54,8 @@ def _run_on(clauses: list[Clause], rng: Random) -> Sentence:
         names |= {name.lower(): listed([c.lower() for c in colors]) for name, colors in slots.items()}
         opening = book.pick("opening", rng) + rng.choice((" ", " , ")) if rng.random() < 0.15 else ""
         text += f" {joint} {opening}{template.format_map(names)}"
+        if not text.rstrip().endswith("?") and rng.random() < 0.08:
+            text += rng.choice((" ", " , ", " - ")) + book.pick("aside", rng)
     claims = frozenset(claim for clause in clauses for claim in clause.claims if claim.predicate != "nothing")
     text = re.sub(r" (?=[,;:.?])", "", " ".join(text.split())).capitalize()
     return Sentence(text if text.endswith("?") else f"{text}.", claims)
@@ -85,6 +87,6 @@ def _noun_phrase(colors: list[str], rng: Random) -> str:
     if rng.random() < 0.3:
         return body
     adjective = book.pick("adjective", rng) if rng.random() < 0.08 else ""
-    return (
-        f"{book.pick('det', rng)} {adjective} {body} {book.pick('thing', rng) if rng.random() < 0.75 else ''}"
-    )
+    thing = book.pick("thing", rng) if rng.random() < 0.75 else ""
+    where = book.pick("where", rng) if rng.random() < 0.07 else ""
+    return f"{book.pick('det', rng)} {adjective} {body} {thing} {where}"

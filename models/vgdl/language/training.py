@@ -2,18 +2,15 @@
 
 import io
 import re
-import sys
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import typer
+from joblib import Parallel, delayed
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -21,15 +18,15 @@ from ppl.files import write_atomically
 
 from .claims import FACTS, Claim, claims_of, colors_of
 from .curriculum import made_up_game
-from .lessons import BATCH, Lesson, lessons_from
+from .lessons import Example, lessons_from
 from .listener import VERSION, WEIGHTS, cues
-from .network import UNKNOWN_ID, Weights, claim_logits, initial_weights, link_logits, states_of
+from .network import UNKNOWN_ID, Weights
 from .speaker import intent, salience, utter
 from .wording import Sentence
 from .words import LINE, UNKNOWN, words_of
 
-MOST_CLAIMS, RATE = 96, 0.015
-NETWORKS = 3  # on unfamiliar wording they err differently, and the listener abstains where they disagree
+MOST_CLAIMS = 96
+NETWORKS = 2  # on unfamiliar wording they err differently, and the listener abstains where they disagree
 MISTAKES = 0.1  # the share of claims that a person gets wrong
 
 
@@ -52,53 +49,22 @@ def draw_samples(count: int, seed: int) -> list[Sample]:
     ]
 
 
-def _loss(weights: Weights, lesson: Lesson) -> Any:
-    """A claim about a colour is heard if it is heard at any mention of it."""
-    batch, naming, labels, stops, links = lesson
-    states = states_of(weights, batch, jnp, jax.lax.scan)
-    general, unary, binary = claim_logits(weights, batch, states, jnp)
-    at_stops = link_logits(weights, states[jnp.arange(BATCH)[:, None], stops], jnp)
-    away = jnp.where(naming, 0.0, -60.0)
-    unary = (unary[:, None] + away[..., None]).max(2)
-    binary = (binary[:, None] + away[..., None, None]).max(2)
-    binary = (binary[:, :, None] + away[:, None, :, :, None]).max(3)
-    pairs = zip((general, unary, binary), labels, strict=True)
-    misheard = sum((jax.nn.softplus(logit) - label * logit).sum() for logit, label in pairs)
-    return (misheard - (links * jax.nn.log_softmax(at_stops)).sum()) / BATCH
+def _corpus(games: int, seed: int) -> tuple[list[list[Example]], set[str]]:
+    """Messages as the listener sees them, and how their words are spelt."""
+    messages = [sample.sentences for sample in draw_samples(games, seed)]
+    spellings = {
+        word for message in messages for text, _ in message for word in re.findall(r"[a-z]+", text.lower())
+    }
+    return [[(words_of(text), claims) for text, claims in message] for message in messages], spellings
 
 
-def _fit_networks(lessons: Iterator[Lesson], starts: list[Weights], steps: int) -> Iterator[Weights]:
-    def rate(step: Any) -> Any:
-        return RATE * jnp.minimum(jnp.minimum((step + 1) / 50, 1), 1.5 * (1.005 - step / steps))
+def _fit_network(
+    messages: list[list[Example]], stems: list[str], steps: int, seed: int, halved: bool
+) -> Weights:
+    from .fitting import fit
 
-    # Muon learns how denials combine in far fewer steps than Adam, which suits only the embedding and outputs.
-    hidden = {name: name.endswith(("_input", "_state")) or name in ("mention", "stop") for name in starts[0]}
-    optimiser = optax.chain(
-        optax.clip_by_global_norm(1.0),
-        optax.multi_transform(
-            {
-                True: optax.contrib.muon(rate, weight_decay=0.03),
-                False: optax.adam(lambda n: rate(n) / 2, b2=0.99),
-            },
-            hidden,
-        ),
-    )
-    gradient_of = jax.jit(jax.value_and_grad(_loss))
-
-    @jax.jit
-    def improve(weights: Weights, state: Any, gradient: Weights) -> tuple[Any, Any]:
-        updates, state = optimiser.update(gradient, state, weights)
-        return optax.apply_updates(weights, updates), state
-
-    for weights in starts:
-        state, losses = optimiser.init(weights), []
-        for step in range(steps):
-            loss, gradient = gradient_of(weights, next(lessons))
-            weights, state = improve(weights, state, gradient)
-            losses.append(float(loss))
-            if step % 500 == 499:
-                print(f"step {step + 1}: loss {np.mean(losses[-500:]):.3f}", file=sys.stderr)
-        yield jax.tree.map(np.asarray, weights)
+    lessons = lessons_from(messages, {stem: n for n, stem in enumerate(stems)}, Random(seed))
+    return fit(lessons, len(stems), steps, seed, halved)
 
 
 def _fit_facts(samples: list[Sample], rng: Random) -> np.ndarray:
@@ -124,23 +90,35 @@ def _fit_facts(samples: list[Sample], rng: Random) -> np.ndarray:
     return minimize(objective, start, jac=True, method="L-BFGS-B").x.reshape(-1, len(FACTS))
 
 
-def train(out: Path = WEIGHTS, games: int = 30_000, steps: int = 5000, seed: int = 0) -> None:
-    """Train the built-in listener on what the speaker says about made-up games."""
-    rng, samples = Random(seed), draw_samples(games, seed)
-    sentences = [sentence for sample in samples for sentence in sample.sentences]
-    messages = [[(words_of(text), claims) for text, claims in sample.sentences] for sample in samples]
-    counts = Counter(stem for message in messages for words, _ in message for stem in words.stems)
-    stems = ["", UNKNOWN, LINE, *sorted(stem for stem, count in counts.items() if count > 2)]
-    assert stems[UNKNOWN_ID] == UNKNOWN
-    spellings = sorted({word for text, _ in sentences for word in re.findall(r"[a-z]+", text.lower())})
-    print(f"{len(sentences):,} sentences, {len(stems):,} stems", file=sys.stderr)
-    lessons = lessons_from(messages, {stem: n for n, stem in enumerate(stems)}, rng)
-    starts = [initial_weights(len(stems), own) for own in np.random.default_rng(seed).spawn(NETWORKS)]
-    weights = jax.tree.map(lambda *parts: np.stack(parts), *_fit_networks(lessons, starts, steps))
-    weights["facts"] = _fit_facts(samples[:6000], rng)
+def train(
+    out: Path = WEIGHTS,
+    games: int = 80_000,
+    steps: int = 16_000,
+    seed: int = 0,
+    workers: int = NETWORKS,
+    bfloat16: bool = False,
+) -> None:
+    """Train the built-in listener on what the speaker says about made-up games. It needs the `lm` extra."""
+    with Parallel(workers) as parallel:
+        # Each network has samples of its own, so that they differ in more than their starting weights.
+        seeds = range(seed * NETWORKS, (seed + 1) * NETWORKS)
+        corpora, spellings = zip(*parallel(delayed(_corpus)(games, own) for own in seeds), strict=True)
+        counts = Counter(
+            stem for corpus in corpora for text in corpus for words, _ in text for stem in words.stems
+        )
+        stems = [UNKNOWN, LINE, *sorted(stem for stem, count in counts.items() if count > 4)]
+        assert stems[UNKNOWN_ID] == UNKNOWN
+        networks = parallel(
+            delayed(_fit_network)(corpus, stems, steps, own, bfloat16)
+            for corpus, own in zip(corpora, seeds, strict=True)
+        )
+    weights = {name: np.stack([network[name] for network in networks]) for name in networks[0]}
+    weights["facts"] = _fit_facts(draw_samples(min(games, 6000), seed), Random(seed))
     arrays: dict[str, Any] = {name: array.astype(np.float16) for name, array in weights.items()}
     file = io.BytesIO()
-    np.savez_compressed(file, version=VERSION, stems=stems, spellings=spellings, **arrays)
+    np.savez_compressed(
+        file, version=VERSION, stems=stems, spellings=sorted(set().union(*spellings)), **arrays
+    )
     write_atomically(out, file.getvalue())
 
 
