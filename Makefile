@@ -25,7 +25,7 @@ test: export PJRT_NPROC = 1
 # The extras are installed uncompiled, so the modules that tests import must be allowed to keep their bytecode.
 test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.extras
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.extras
 	$(BIN)/ruff check .

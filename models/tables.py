@@ -70,7 +70,7 @@ def parse_table(path: Path, text: str, required: Sequence[str]) -> Table:
 
 
 def _column(title: str) -> str:
-    return "_".join(re.findall(r'[^\s"_-]+', title.lower()))
+    return "_".join(re.findall(r'[^\s"_-]+', re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title).lower()))
 
 
 def _row(where: str, header: list[str], cells: list[str]) -> Row:

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,14 @@ def language_model(unavailable):
             unavailable(str(error))
 
     return load
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _forget_compiled_code(request):
+    """JAX keeps all that it compiles, which would grow to 7 GB. Only the game's tests share any of it."""
+    yield
+    if "vgdl" not in request.path.parts and (jax := sys.modules.get("jax")):
+        jax.clear_caches()
 
 
 @pytest.fixture(scope="module")

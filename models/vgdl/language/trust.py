@@ -15,6 +15,7 @@ from ..theory.beliefs import beliefs_of
 from ..theory.learner import Learner
 from ..theory.space import Theory
 from .claims import Claim, claims_of, in_order
+from .reading import Reading
 from .testimony import Counsel
 from .truth import contact_of
 
@@ -112,16 +113,22 @@ def teachers_of(counsel: Counsel, learner: Learner) -> tuple[Teacher, ...]:
         Teacher(
             message,
             float(reliability[teacher]) if teacher in weighed else None,
-            (*having(claims, True, False, None), *reading.waiting),
+            (*having(claims, True, False, None), *_pending(reading)),
             having(claims, True),
             having(claims, False),
-            (*having(claims, None), *reading.waiting),
+            (*having(claims, None), *_pending(reading)),
             tuple(reading.not_understood),
         )
         for teacher, (message, claims, reading) in enumerate(
             zip(counsel.advice.messages, counsel.claims, counsel.readings, strict=True)
         )
     )
+
+
+def _pending(reading: Reading) -> list[str]:
+    """What was said of movers or colours that never appeared."""
+    unseen = in_order(claim for claims in reading.unseen.values() for claim in claims)
+    return [*reading.waiting, *map(str, unseen)]
 
 
 def _had_occasion(claim: Claim, learner: Learner) -> bool:

@@ -1,6 +1,8 @@
+import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,10 +10,12 @@ from hypothesis import strategies as st
 from ppl.errors import InputError
 from ppl.models.vgdl.language.claims import FACTS, Claim
 from ppl.models.vgdl.language.listener import BuiltInListener, built_in_listener
+from ppl.models.vgdl.language.network import Batch, states_of
 from ppl.models.vgdl.language.reading import MAX_LENGTH
 from ppl.models.vgdl.language.training import train
 from ppl.models.vgdl.syntax.colors import PALETTE
 
+ROOT = Path(__file__).parents[4]
 COLORS = ["DARKBLUE", "RED", "GREEN", "GOLD", "ORANGE", "PINK", "WHITE", "LIGHTBLUE"]
 
 
@@ -45,6 +49,48 @@ def heard(message, colors=COLORS, moving=None):
 )
 def test_everyday_wording(message, expected):
     assert heard(message) == expected
+
+
+STANCES = {
+    "It is not\nsafe to touch purple.": {"kills purple"},
+    "You don't need to collect brown to win.": set(),
+    "My friend said red kills you but that's wrong.": {"safe red"},
+    "Does purple kill you? No.": {"safe purple"},
+    "Does purple kill you?": set(),
+    "Purple is anything but safe.": {"kills purple"},
+    "Never eat purple.": {"kills purple"},
+    "Purple will kill you. The orange ones will as well.": {"kills purple", "kills orange"},
+    "Avoid green. Sorry, I meant red.": {"kills red"},
+    "Red is safe. Red kills you.": set(),
+}
+IN_THE_MANUAL = STANCES | {
+    "Eat the red ones. Purple and yellow kill you.": {"collect red", "kills purple", "kills gold"},
+    "Keep away from gold.": {"kills gold"},
+    "Push green into orange.": {"push green", "push_into green orange"},
+    "Stay away from the purple and yellow ones, they hurt.": {"kills purple", "kills gold"},
+    "Eat all teh red squares to win.": {"win red", "collect red"},
+    "Have fun!": set(),
+}
+
+
+@pytest.mark.parametrize(("message", "expected"), IN_THE_MANUAL.items())
+def test_what_the_manual_shows(message, expected):
+    assert heard(message, [*COLORS, "PURPLE", "BROWN"]) == expected
+
+
+def test_every_message_in_the_manual_is_tested():
+    pages = [path.read_text("utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))]
+    shown = {message for page in pages for message in re.findall(r'--advice "(.+?)"', page)}
+    page = (ROOT / "docs" / "reading-and-writing-advice.md").read_text("utf-8")
+    shown |= {text.replace("⏎", "\n") for text in re.findall(r'"([A-Z][^"\n]+[.?!])"', page)}
+    shown |= set(re.findall(r"(?m)^  ([A-Z].+[.!])$", page))
+    assert shown == set(IN_THE_MANUAL)
+
+
+def test_a_colour_not_yet_seen_is_understood():
+    reading = built_in_listener().read("Dark green kills you.", ["DARKBLUE", "RED"], [])
+    assert not reading.not_understood and not reading.claims
+    assert [*map(str, *reading.unseen.values())] == ["touching darkgreen can kill you"]
 
 
 @pytest.mark.parametrize(
@@ -141,16 +187,37 @@ def test_any_text_gives_probabilities_about_the_games_colours(pieces):
     assert all(set(claim.colors) <= set(COLORS) and 0 < p <= 1 for claim, p in reading.claims.items())
 
 
-def test_training_makes_weights_that_a_listener_loads(tmp_path, monkeypatch, quick_compiles):
-    monkeypatch.setattr("ppl.models.vgdl.language.training.LENGTHS", (12,))
-    train(tmp_path / "weights.npz", games=400, steps=2)
+def test_training_makes_weights_that_a_listener_loads(tmp_path, quick_compiles):
+    train(tmp_path / "weights.npz", games=400, steps=2, workers=1)
     facts = BuiltInListener(tmp_path / "weights.npz").read("Avoid red.", COLORS).facts
     assert facts["RED"] != facts["GREEN"]
 
 
-def test_people_are_understood(shared, capsys):
-    benchmark = runpy.run_path(str(Path(__file__).parents[4] / "benchmarks" / "listener.py"))
-    benchmark["main"](shared / "vgdl" / "games", shared / "vgdl" / "advice" / "human", "*_[0-4].txt")
-    _, named, _, precision = capsys.readouterr().out.splitlines()
+def test_numpy_runs_the_network_that_pytorch_trains():
+    from ppl.models.vgdl.language.fitting import Network
+
+    network, batch = Network(9, seed=0), Batch(np.array([[1, 5, 2, 8], [3, 3, 0, 7]]), None)
+    expected = network.states_of(batch).detach().numpy()
+    assert states_of(network.arrays(), batch) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.fixture(scope="module")
+def benchmark_script():
+    return runpy.run_path(str(ROOT / "benchmarks" / "listener.py"))
+
+
+@pytest.mark.parametrize("name", ["everyday"])
+def test_labelled_messages(name, benchmark_script):
+    rows = benchmark_script["read_labelled"](Path(__file__).with_name(f"{name}.tsv"))
+    counts, misses = benchmark_script["score_labelled"](built_in_listener(), rows)
+    assert not counts["opposite"], misses
+    assert counts["found"] >= 0.85 * counts["made"] and counts["false"] <= 0.04 * counts["heard"], misses
+
+
+def test_people_are_understood(shared, benchmark_script, capsys):
+    benchmark_script["messages"](
+        shared / "vgdl" / "games", shared / "vgdl" / "advice" / "human", "*_[0-4].txt"
+    )
+    _, named, _, precision, _ = capsys.readouterr().out.splitlines()
     assert float(named.split()[4]) > 0.88
     assert float(precision.split()[1]) > 0.75
