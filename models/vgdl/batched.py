@@ -1,6 +1,7 @@
 """Many copies of a level, stepped by pure JAX functions. They work inside `jit` and `lax.scan`, on the CPU."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -9,11 +10,14 @@ import numpy as np
 from jax import lax
 
 from .engine import kernels
+from .engine.chance import Chance
+from .engine.frame import step
 from .engine.points import unpack
-from .engine.scalar import on_cpu
+from .engine.scalar import Memory, Scalar, at, f32, has_bit, i32, on_cpu
 from .engine.session import Session
 from .engine.world import FIRST_ROW, FULL, LOST, PLAYING, WON, Size
 from .match import Limits, frames_of_key
+from .native import kernel
 from .syntax.game import AVATARS, CELL, Action, Game
 
 
@@ -43,7 +47,7 @@ def footprints(x: Any, y: Any, shape: tuple[int, int]) -> Iterator[tuple[Any, An
 
 
 class BatchedGame:
-    """A step is one key press, as in `GameEnv`. A copy that has ended stays as it is."""
+    """A step is one key press, as in `GameEnv`. A copy that has ended stays as it is, unless it is to be reset."""
 
     def __init__(
         self,
@@ -52,18 +56,40 @@ class BatchedGame:
         max_frames: int = 3000,
         frames_per_key: int = 4,
         max_sprites: int = 0,
+        auto_reset: bool = False,
     ) -> None:
-        """`max_sprites` makes room for a level that grows: by default there is room for at least 447."""
+        """`max_sprites` makes room for a level that grows: by default there is room for at least 447.
+
+        With `auto_reset`, the step that ends an episode gives its reward and flags, and the next one's first board.
+        """
         Session(game, level)  # checks the level
-        self.colors = channels_of(game)
-        self._game, self._shape = game, game.shape(level)
-        self._limits = Limits(max_frames=max_frames, frames_per_key=frames_per_key)
-        self._size = Size.fitting(max(len(game.placements(level)), max_sprites), int(np.prod(self._shape)))
-        self._layout, self._program = kernels.layout(self._size), kernels.compile_game(game)
-        self._scene = kernels.level_scene(game, level, self._size)
+        Limits(max_frames=max_frames, frames_per_key=frames_per_key)  # checks their ranges
+        self.colors, (width, height) = channels_of(game), game.shape(level)
+        size = Size.fitting(max(len(game.placements(level)), max_sprites), width * height)
+        program = kernels.compile_game(game)
+        first = kernels.start(size, program, kernels.level_scene(game, level, size), 0)
+        durations = np.array([len(frames_of_key(action, frames_per_key)) for action in Action])
+        terms = _Terms(program, first, durations, max_frames, auto_reset)
+        look = _Look(
+            np.array([self.colors.index(sprite.color) for sprite in game.types]),
+            np.uint32(sum(1 << n for n, sprite in enumerate(game.types) if sprite.cls in AVATARS)).view(
+                np.int32
+            ),
+            np.array([self.colors.index(game[name].color) for name in game.resources] or [0]),
+        )
+        shape = height, width, len(self.colors) + 1
+
+        def reset(seed: jax.Array) -> State:
+            memory = jnp.asarray(first).at[kernels.layout(size).seed.start].set(seed)
+            return _state(memory, np.int32(0), np.int32(PLAYING), np.False_)
+
         self._reset, self._step, self._observe = (
-            on_cpu(jax.jit(lambda *rows, one=one: lax.map(lambda row: one(*row), rows)))
-            for one in (self._reset_one, self._step_one, self._observe_one)
+            on_cpu(jax.jit(jax.vmap(one)))
+            for one in (
+                reset,
+                lambda memory, key: _state(*_press(size, terms, memory, key)),
+                partial(_observe, size, shape, len(game.resources), look),
+            )
         )
 
     def reset(self, seeds: Any) -> State:
@@ -76,45 +102,92 @@ class BatchedGame:
 
     def observe(self, state: State) -> dict[str, jax.Array]:
         """What `GameEnv` observes, with a leading axis."""
-        return self._observe(state.memory)
+        return dict(zip(("board", "held"), self._observe(state.memory), strict=True))
 
-    def _state(self, memory: jax.Array, reward: Any) -> State:
-        status, time = self._layout.status.of(memory)[0], self._layout.time.of(memory)[0]
-        cut_off = (status == PLAYING) & (time >= self._limits.max_frames)
-        return State(memory, reward, status == WON, status == LOST, cut_off, status == FULL)
 
-    def _call(self, kernel: Callable[..., jax.Array], *arguments: Any) -> jax.Array:
-        # Without the barrier, XLA aborts on compiling a kernel that is handed a constant.
-        return kernel(self._size, *lax.optimization_barrier((self._program, *arguments)))
+def _state(memory: jax.Array, reward: Any, status: Any, cut_off: Any) -> State:
+    return State(memory, reward, status == WON, status == LOST, cut_off, status == FULL)
 
-    def _reset_one(self, seed: jax.Array) -> State:
-        return self._state(self._call(kernels.start, self._scene, seed), np.int32(0))
 
-    def _step_one(self, memory: jax.Array, key: jax.Array) -> State:
-        layout, limits = self._layout, self._limits
-        durations = jnp.array([len(frames_of_key(action, limits.frames_per_key)) for action in Action])
-        frames = jnp.minimum(durations[key], limits.max_frames - layout.time.of(memory)[0])
+class _Terms(NamedTuple):
+    program: Any
+    first: Any  # the state in which an episode starts
+    durations: Any  # in frames, for each key
+    max_frames: Any
+    auto_reset: Any
 
-        def advance(frame: jax.Array, memory: jax.Array) -> jax.Array:
-            return self._call(kernels.advance, memory, jnp.where(frame == 0, key, 0))
 
-        after = lax.fori_loop(0, frames, advance, memory)
-        return self._state(after, layout.score.of(after)[0] - layout.score.of(memory)[0])
+@kernel(static=1)
+def _press(size: Size, terms: _Terms, state: jax.Array, key: Scalar) -> tuple[jax.Array, ...]:
+    """The state after one key press, and the press's reward, status and whether it was cut off."""
+    world = kernels.new_world(size, terms.program)
+    memory, chance = world.memory, Chance(world)
 
-    def _observe_one(self, memory: jax.Array) -> dict[str, jax.Array]:
-        game, layout, rows = self._game, self._layout, np.arange(self._size.rows)
-        alive = (
-            (rows >= FIRST_ROW) & (rows < layout.rows_used.of(memory)[0]) & (layout.doomed.of(memory) == 0)
+    def play_frame(frame: Scalar) -> Scalar:
+        step(world, chance, jnp.where(frame == 0, key, Action.NOOP))
+        return frame + 1
+
+    def start_again() -> None:
+        seed = world.seed.value
+        memory.write_block(0, terms.first[: world.state_size])
+        world.seed.value = seed * 1664525 + 1013904223  # not the next, which another copy probably has
+
+    def press() -> tuple[Scalar, ...]:
+        frames, score = (
+            jnp.minimum(at(terms.durations, key), terms.max_frames - world.time.value),
+            world.score.value,
         )
-        kinds = jnp.where(alive, layout.kind.of(memory), 0)
-        channels = jnp.array([self.colors.index(sprite.color) for sprite in game.types])[kinds]
-        avatars = alive & jnp.array([sprite.cls in AVATARS for sprite in game.types])[kinds]
-        you = jnp.argmin(jnp.where(avatars, layout.serial.of(memory), np.iinfo(np.int32).max))
-        board = jnp.zeros((*self._shape[::-1], len(self.colors) + 1))
-        for row, column, share in footprints(*unpack(layout.pos.of(memory)), self._shape):
-            board = board.at[row, column, channels].add(share * alive)
-            board = board.at[row[you], column[you], -1].add(share[you] * avatars[you])
-        held = jnp.zeros(len(self.colors))
-        for name, holdings in zip(game.resources, layout.holdings, strict=False):
-            held = held.at[self.colors.index(game[name].color)].set(holdings.of(memory)[you] * avatars[you])
-        return {"board": jnp.minimum(board, 1), "held": held}
+        memory.loop(lambda frame: (frame < frames) & (world.status.value == PLAYING), play_frame, 0)
+        reward, status = world.score.value - score, world.status.value
+        cut_off = (status == PLAYING) & (world.time.value >= terms.max_frames)
+        memory.when(terms.auto_reset & (cut_off | (status != PLAYING)))(start_again)
+        return reward, status, cut_off
+
+    state, outcome = memory.run_for(press, state)
+    return state, *outcome
+
+
+class _Look(NamedTuple):
+    channel: Any  # for each kind
+    avatars: Any  # a bit for each kind
+    resource_channel: Any
+
+
+@kernel(static=3)
+def _observe(
+    size: Size, shape: tuple[int, int, int], num_resources: int, look: _Look, state: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    world, (height, width, depth) = kernels.layout_in(size, state), shape
+    canvas, purse = Memory(), Memory()
+    board, held = canvas.exact_column(height * width * depth, real=True), purse.column(depth, real=True)
+
+    def paint(row: Scalar, channel: Scalar) -> None:
+        def add(cell: Scalar, share: Scalar) -> None:
+            board[cell * depth + channel] = jnp.minimum(board[cell * depth + channel] + share, 1)
+
+        def straddle() -> None:
+            for line, column, share in footprints(x, y, (width, height)):
+                add(line * width + column, share)
+
+        x, y = unpack(world.pos[row])
+        aligned = (lax.rem(x, CELL) | lax.rem(y, CELL) == 0) & ~world.outside(world.pos[row])
+        canvas.switch(i32(aligned), [straddle, lambda: add(world.cell_at(x, y), 1.0)])
+
+    def paint_row(index: Scalar, you: Scalar) -> Scalar:
+        row = FIRST_ROW + index
+        kind, alive = world.kind[row], world.doomed[row] == 0
+        canvas.when(alive)(lambda: paint(row, at(look.channel, kind)))
+        oldest = (you == 0) | (world.serial[row] < world.serial[you])
+        return jnp.where(alive & has_bit(look.avatars, kind) & oldest, row, you)
+
+    def paint_all() -> Scalar:
+        you = canvas.fold(world.rows_used.value - FIRST_ROW, paint_row, 0)
+        canvas.when(you != 0)(lambda: paint(you, depth - 1))
+        return you
+
+    def count_holdings() -> None:
+        for resource, column in enumerate(world.holdings[:num_resources]):
+            held[at(look.resource_channel, resource)] = f32(column[you] * i32(you != 0))
+
+    painted, you = canvas.run_for(paint_all)
+    return board.of(painted).reshape(shape), held.of(purse.run(count_holdings))[: depth - 1]

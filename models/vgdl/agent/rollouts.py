@@ -1,6 +1,5 @@
 """Playing plans out in imagination, on the jitted step. A simple policy supplies the keys that a plan leaves open."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -11,8 +10,9 @@ from ..engine.chance import Chance
 from ..engine.frame import step
 from ..engine.kernels import new_world
 from ..engine.points import overlap, to_cell, unit, unpack
-from ..engine.scalar import Scalar, at, f32, i32, on_cpu
+from ..engine.scalar import Scalar, at, f32, i32
 from ..engine.world import FIRST_ROW, LOST, PLAYING, WON, Size, World
+from ..native import kernel
 from ..syntax.game import CELL, NOOP_FRAMES, Action, Class
 from .board import Situation, imagine
 
@@ -71,8 +71,7 @@ class Plans(NamedTuple):
     noise: Any  # the probability of ignoring it, for each key
 
 
-@on_cpu
-@functools.partial(jax.jit, static_argnames="size")
+@kernel(static=1)
 def roll_out(
     size: Size, program: jax.Array, situation: Situation, objective: Objective, plans: Plans
 ) -> tuple[jax.Array, jax.Array]:

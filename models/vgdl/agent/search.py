@@ -15,8 +15,9 @@ from ..engine.chance import Chance
 from ..engine.frame import step
 from ..engine.kernels import new_world
 from ..engine.points import NOWHERE, pack, to_cell, unpack
-from ..engine.scalar import Scalar, at, has_bit, i32, on_cpu
+from ..engine.scalar import Scalar, at, has_bit, i32
 from ..engine.world import FIRST_ROW, KIND_BITS, PLAYING, WON, Size, World
+from ..native import kernel
 from ..syntax.game import CELL, Action, Class, Direction
 from .board import Situation, imagine
 
@@ -53,14 +54,15 @@ class Route(NamedTuple):
     arrive: Any
 
 
-@on_cpu
-@functools.partial(jax.jit, static_argnames="size")
-def search(size: Size, program: jax.Array, situation: Situation, quest: Quest) -> Route:
+def search(size: Size, program: Any, situation: Situation, quest: Quest) -> Route:
+    return Route(*_search(size, program, situation, quest))
+
+
+@kernel(static=1)
+def _search(size: Size, program: jax.Array, situation: Situation, quest: Quest) -> tuple[jax.Array, ...]:
     searcher = _Searcher(new_world(size, program), imagine(size, program, situation), situation.avatar, quest)
     result = searcher.memory.run(searcher.run)
-    path = searcher.path.of(result)
-    columns = (column.of(result)[path] for column in (searcher.stand, searcher.key, searcher.arrive))
-    return Route(searcher.route_length.of(result)[0], *columns)
+    return searcher.route_length.of(result)[0], *(column.of(result) for column in searcher.route)
 
 
 def _mix(a: Scalar, b: Scalar) -> Scalar:
@@ -86,6 +88,7 @@ class _Searcher(Chance):
             memory.column(_SEEN_WORDS),
             memory.column(MAX_DEPTH),
         )
+        self.route = memory.table(MAX_DEPTH, 3)
         self.occupants, self.walk, self.frontier = memory.table(world.size.cells, 3)
         self.move_cell, self.move_key, self.move_kinds = memory.table(4 * world.size.cells, 3)
 
@@ -110,6 +113,11 @@ class _Searcher(Chance):
         self.bucket[0], self.num_nodes.value = 1, 2  # node 1 is the root
         self.memory.loop(unfinished, expand_next, 0)
         self.route_length.value = self.trace_back(jnp.maximum(self.found.value, 1))
+
+        @self.memory.each(self.route_length.value)
+        def _(move: Scalar) -> None:
+            for column, by_node in zip(self.route, (self.stand, self.key, self.arrive), strict=True):
+                column[move] = by_node[self.path[move]]
 
     def trace_back(self, node: Scalar) -> Scalar:
         def note(link: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:

@@ -1,19 +1,19 @@
-"""The engine as pure jitted functions. A state is one array, and each size class compiles once."""
+"""The engine as pure native functions. A state is one array, and each size class compiles once."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from ..native import kernel
 from ..syntax.game import MAX_ENDINGS, MAX_RULES, Game
 from .chance import Chance
 from .frame import step
 from .points import pack
 from .program import Program, link
 from .rules import rules_of
-from .scalar import Memory, Scalar, at, i32, on_cpu
+from .scalar import Memory, Scalar, at, i32
 from .world import PLAYING, Placed, Size, World
 
 
@@ -39,11 +39,10 @@ def level_size(game: Game, level: int) -> Size:
     return Size.fitting(len(game.placements(level)), width * height)
 
 
-_link = jax.jit(link)
+_link = kernel()(link)
 
 
-@on_cpu
-def compile_game(game: Game) -> jax.Array:
+def compile_game(game: Game) -> Any:
     """The linked rules: an ordinary array, which every kernel takes as an argument."""
     return _link(rules_of(game))
 
@@ -56,8 +55,12 @@ def new_world(size: Size, program: jax.Array | None = None) -> World:
 layout = functools.cache(new_world)
 
 
-@on_cpu
-@functools.partial(jax.jit, static_argnames="size")
+def layout_in(size: Size, state: jax.Array) -> World:
+    """A world that only reads a state."""
+    return World(Memory(read_only=state), size, layout(size).program)
+
+
+@kernel(static=1)
 def start(size: Size, program: jax.Array, scene: Scene, seed: Scalar) -> jax.Array:
     world = new_world(size, program)
 
@@ -65,11 +68,10 @@ def start(size: Size, program: jax.Array, scene: Scene, seed: Scalar) -> jax.Arr
         world.reset(scene.width, scene.height, 0, seed)
         world.load(scene.count, lambda i: Placed(*(at(column, i) for column in scene.sprites)))
 
-    return world.memory.run(load)[: world.state_size]
+    return world.memory.run(load)
 
 
-@on_cpu
-@functools.partial(jax.jit, static_argnames="size")
+@kernel(static=1)
 def advance(size: Size, program: jax.Array, state: jax.Array, action: Scalar) -> jax.Array:
     """The state one frame later. A game that has ended stays as it is."""
     world = new_world(size, program)
@@ -77,7 +79,7 @@ def advance(size: Size, program: jax.Array, state: jax.Array, action: Scalar) ->
     def play() -> None:
         world.memory.when(world.status.value == PLAYING)(lambda: step(world, Chance(world), action))
 
-    return world.memory.run(play, state)[: world.state_size]
+    return world.memory.run(play, state)
 
 
 class Totals(NamedTuple):
@@ -88,12 +90,15 @@ class Totals(NamedTuple):
     overflowed: jax.Array
 
 
-@on_cpu
-@functools.partial(jax.jit, static_argnames="size")
-def play_batch(
-    size: Size, program: jax.Array, state: jax.Array, actions: jax.Array, seeds: jax.Array
-) -> Totals:
+def play_batch(size: Size, program: Any, state: Any, actions: Any, seeds: Any) -> Totals:
     """Play each row of `actions` from `state`. An episode that ends starts again with the next seed."""
+    return Totals(*_play_batch(size, program, state, actions, seeds))
+
+
+@kernel(static=1)
+def _play_batch(
+    size: Size, program: jax.Array, state: jax.Array, actions: jax.Array, seeds: jax.Array
+) -> tuple[jax.Array, ...]:
     world = new_world(size, program)
     memory, chance = world.memory, Chance(world)
     num_games, num_frames = actions.shape
@@ -104,7 +109,7 @@ def play_batch(
             step(world, chance, at(actions, game, frame))
             return frame + 1
 
-        memory.write_block(0, state)
+        memory.write_block(0, state[: world.state_size])
         world.seed.value = at(seeds, game) + totals.episodes_ended[game]
         frame = memory.loop(lambda t: (t < num_frames) & (world.status.value == PLAYING), play_frame, frame)
         totals.score[game] += world.score.value
@@ -118,4 +123,4 @@ def play_batch(
             memory.loop(lambda frame: frame < num_frames, functools.partial(play_episode, game), 0)
 
     result = memory.run(play_games)
-    return Totals(*(jnp.asarray(column.of(result))[:num_games] for column in totals))  # type: ignore[attr-defined]
+    return tuple(column.of(result)[:num_games] for column in totals)  # type: ignore[attr-defined]

@@ -1,13 +1,7 @@
 """Imperative scalar code in JAX: one array as memory, with branches and loops that update it in place.
 
-A game frame touches a few sprites out of hundreds, so plain loops beat whole-array operations. XLA's
-CPU backend compiles such loops to one native function if two things hold, and this file sees to both:
-
-- The code is marked as a single kernel (`run`). Otherwise every operation is dispatched on its own.
-- Every read is ordered before the next write (`pin`, `_after_reads`). Otherwise XLA copies the whole
-  array to keep the old value readable.
-
-Only speed depends on these. The tests count the copies in each compiled kernel.
+A game frame touches a few sprites out of hundreds, so plain loops beat whole-array operations. The code is pure
+JAX, and within a `native.kernel` each update is one store.
 """
 
 import functools
@@ -18,13 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 Scalar: TypeAlias = Any  # a traced int32, float32 or bool, or a Python constant
 T = TypeVar("T")
 P = ParamSpec("P")
-
-_ONE = np.int32(1)
 
 
 def i32(x: Scalar) -> Scalar:
@@ -49,18 +40,9 @@ def at(array: jax.Array, *index: Scalar) -> Scalar:
     return lax.dynamic_slice(array, starts, (1,) * len(index), allow_negative_indices=False).reshape(())
 
 
-def _bits(x: Scalar) -> Scalar:
-    return lax.bitcast_convert_type(x, np.int32) if x.dtype == np.float32 else i32(x)
-
-
 def _strong(values: T) -> T:
     """Give Python constants their types, so that no loop body is traced twice."""
     return jax.tree.map(lambda x: x if isinstance(x, jax.Array) else jnp.asarray(x).astype(type(x)), values)
-
-
-def pin(value: Scalar) -> Scalar:
-    """Divide by a 1 that only LLVM can see. XLA never repeats a division, so it cannot delay the read."""
-    return lax.div(value, lax.bitwise_and(lax.bitwise_or(value, _ONE), _ONE))
 
 
 class Column:
@@ -72,8 +54,9 @@ class Column:
     def _address(self, row: Scalar) -> Scalar:
         if not isinstance(row, jax.Array):
             return np.int32(self.start + row * self.stride)
-        # The mask keeps the row inside its table, which also lets LLVM drop XLA's bounds check.
-        row = lax.bitwise_and(row, np.int32(self.rows - 1))
+        # The mask keeps the row inside its table, which also lets LLVM drop the bounds check.
+        if self.rows.bit_count() == 1:
+            row = lax.bitwise_and(row, np.int32(self.rows - 1))
         return lax.add(lax.mul(row, np.int32(self.stride)), np.int32(self.start))
 
     def __getitem__(self, row: Scalar) -> Scalar:
@@ -95,8 +78,11 @@ class Column:
 
     def of(self, array: Any) -> Any:
         """The whole column of a finished memory. For a NumPy array this is a writable view."""
-        column = array[..., self.start : self.start + (self.rows - 1) * self.stride + 1 : self.stride]
-        return column.view(np.float32) if self.real else column
+        stop = self.start + (self.rows - 1) * self.stride + 1
+        if isinstance(array, np.ndarray):
+            return array[..., self.start : stop : self.stride].view(np.float32 if self.real else np.int32)
+        column = lax.slice_in_dim(array, self.start, stop, self.stride, axis=-1)
+        return lax.bitcast_convert_type(column, np.float32) if self.real else column
 
 
 class Memory:
@@ -105,8 +91,6 @@ class Memory:
     def __init__(self, read_only: jax.Array | None = None) -> None:
         self.size = 0
         self._array: Any = read_only
-        self._writable = read_only is None
-        self._reads: list[Scalar] = []
 
     def table(self, rows: int, fields: int, real: bool = False) -> list[Column]:
         rows = 1 << (rows - 1).bit_length()
@@ -116,82 +100,50 @@ class Memory:
     def column(self, rows: int = 1, real: bool = False) -> Column:
         return self.table(rows, 1, real)[0]
 
+    def exact_column(self, rows: int, real: bool = False) -> Column:
+        """For a large result, where a power of two would waste room."""
+        start, self.size = self.size, self.size + rows
+        return Column(self, start, rows, 1, real)
+
     def run(self, code: Callable[[], None], start: jax.Array | None = None) -> jax.Array:
-        """Compile `code` as one kernel and return the final memory. What `start` does not cover is zero."""
+        """The memory after `code`. It begins as `start`, or as zeros."""
+        return self.run_for(code, start)[0]
 
-        def kernel(array: jax.Array) -> jax.Array:
-            return self._enter(code, array)[0]
-
-        array = (
-            jnp.zeros(self.size, np.int32) if start is None else jnp.pad(start, (0, self.size - len(start)))
-        )
-        return set_xla_metadata(jax.jit(kernel)(array), xla_cpu_small_call="true", inlineable="false")
+    def run_for(self, code: Callable[[], T], start: jax.Array | None = None) -> tuple[jax.Array, T]:
+        """The same, with the scalars that `code` returns."""
+        return self._enter(code, jnp.copy(jnp.zeros(self.size, np.int32) if start is None else start))
 
     def read(self, address: Scalar) -> Scalar:
-        value = at(self._array, address)
-        if self._writable:
-            value = pin(value)
-            self._reads.append(value)
-        return value
+        return at(self._array, address)
 
     def write(self, address: Scalar, value: Scalar) -> None:
         self.write_block(address, lax.broadcast(value, (1,)))
 
     def write_block(self, address: Scalar, values: Any) -> None:
-        address = self._after_reads(i32(address))
-        self._array = lax.dynamic_update_slice(self._array, values, [address], allow_negative_indices=False)
-        self._reads = []
-
-    def copy_block(self, target: int, source: int, length: int) -> None:
-        self.read(source)  # makes the start look variable, or XLA would redo the last write inside the slice
-        start = [self._after_reads(i32(source))]
-        self.write_block(
-            target, pin(lax.dynamic_slice(self._array, start, [length], allow_negative_indices=False))
+        self._array = lax.dynamic_update_slice(
+            self._array, values, [i32(address)], allow_negative_indices=False
         )
 
-    def _after_reads(self, value: Scalar) -> Scalar:
-        """Add a 0 that only LLVM can see, computed from the reads so far."""
-        if not self._reads:
-            return value
-        mixed = functools.reduce(lax.bitwise_or, self._reads)
-        return lax.add(value, lax.bitwise_and(lax.shift_left(mixed, _ONE), _ONE))
+    def copy_block(self, target: int, source: int, length: int) -> None:
+        self.write_block(target, self._array[source : source + length])
 
     def _enter(self, code: Callable[..., T], array: jax.Array, *args: Any) -> tuple[jax.Array, T]:
-        outer = self._array, self._reads
-        self._array, self._reads = array, []
+        outer, self._array = self._array, array
         try:
             result = _strong(code(*args))
             return self._array, result
         finally:
-            self._array, self._reads = outer
-
-    def _construct(self, build: Callable[[Callable[..., Any]], tuple[jax.Array, T]]) -> T:
-        wrote = False
-
-        def enter(code: Callable[..., Any], array: jax.Array, *args: Any) -> Any:
-            nonlocal wrote
-            after, result = self._enter(code, array, *args)
-            wrote |= after is not array
-            return after, result
-
-        array, result = build(enter)
-        if wrote:
-            self._array, self._reads = array, []
-        else:
-            self._reads = self._reads + [_bits(leaf) for leaf in jax.tree.leaves(result)]
-        return result
+            self._array = outer
 
     def choose(self, condition: Scalar, then: Callable[[], T], otherwise: T) -> T:
-        """`then() if condition else otherwise`. XLA would copy the memory if both branches used it."""
-        index = self._after_reads(i32(condition))
-        return self._construct(
-            lambda enter: lax.cond(
-                index != 0,
-                lambda array: enter(then, array),
-                lambda array: (array, _strong(otherwise)),
-                self._array,
-            )
+        """`then() if condition else otherwise`."""
+        self._array, result = lax.cond(
+            condition,
+            lambda array: self._enter(then, array),
+            lambda array: (array, _strong(otherwise)),
+            self._array,
         )
+        return result
 
     def switch(self, index: Scalar, branches: Sequence[Callable[[], None] | None]) -> None:
         for case, branch in enumerate(branches):
@@ -203,14 +155,13 @@ class Memory:
         return lambda then: self.choose(condition, then, None)
 
     def loop(self, go_on: Callable[[T], Scalar], body: Callable[[T], T], carry: T) -> T:
-        """`while go_on(carry): carry = body(carry)`. The carry's first element must be an integer."""
-        first, *rest = jax.tree.leaves(_strong(carry))
-        carry = jax.tree.unflatten(jax.tree.structure(carry), [self._after_reads(first), *rest])
-        return self._construct(
-            lambda enter: lax.while_loop(
-                lambda state: enter(go_on, *state)[1], lambda state: enter(body, *state), (self._array, carry)
-            )
+        """`while go_on(carry): carry = body(carry)`."""
+        self._array, result = lax.while_loop(
+            lambda state: self._enter(go_on, *state)[1],
+            lambda state: self._enter(body, *state),
+            (self._array, _strong(carry)),
         )
+        return result
 
     def fold(self, count: Scalar, body: Callable[[Scalar, T], T], carry: T) -> T:
         """`for i in range(count): carry = body(i, carry)`."""
@@ -230,7 +181,7 @@ class Memory:
 
 
 def on_cpu(function: Callable[P, T]) -> Callable[P, T]:
-    """Run on the CPU even where JAX has a GPU, which would take a kernel launch for every scalar operation."""
+    """Run on the CPU even where JAX has a GPU, since that is where native kernels run."""
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:

@@ -119,11 +119,7 @@ class World:
         return array[: self.pos.start + FIRST_ROW * self.pos.stride]
 
     def reset(self, width: Scalar, height: Scalar, time: Scalar, seed: Scalar) -> None:
-        # In parts, since a constant of over 10 kB inside a kernel crashes XLA's compiler.
-        blank = self._blank()
-        self.memory.write_block(self.time.start, blank[self.time.start : self.cell.start])
-        self.memory.write_block(self.cell.start, jnp.zeros(self.cell.rows, np.int32))
-        self.memory.write_block(self.pos.start, blank[self.pos.start :])
+        self.memory.write_block(0, self._blank())
         self.memory.write_block(self.taken.start, jnp.zeros(self.taken.rows, np.int32))
         self.width.value, self.height.value, self.time.value, self.seed.value = width, height, time, seed
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..engine import dice
 from ..engine.rules import EDGE_KIND, UNLIMITED, Endings, Interactions, Kinds, Rules
-from ..engine.scalar import on_cpu, pin
+from ..engine.scalar import on_cpu
 from ..engine.world import LOST, PLAYING, WON
 from ..syntax.game import (
     AVATARS,
@@ -122,16 +122,14 @@ def _interactions(rules: jax.Array, cls: jax.Array, cast: Cast) -> Interactions:
     effect = jnp.where(plain, Effect.killSprite, effect)
     target = jnp.where(effect >= Effect.transformTo, target, 0)
     reward = jnp.where(effect >= Effect.killSprite, rules[..., Part.REWARD], 0)
-    # Packed and pinned, or XLA would redo all of the above for each column and each of its readers.
-    packed = pin(in_file_order(pin(effect | target << 8 | reward << 16)))
-    effect = packed & 255
+    effect = in_file_order(effect)
     return Interactions(
         in_file_order(actor),
         in_file_order(np.where(at_edge, EDGE_KIND, partner)),
         effect,
-        packed >> 8 & 255,
+        in_file_order(target),
         amount=(effect == Effect.addResource) * 1 - (effect == Effect.removeResource),
-        score=_lookup(space.REWARDS, packed >> 16),
+        score=_lookup(space.REWARDS, in_file_order(reward)),
     )
 
 

@@ -21,6 +21,7 @@ from ..engine.program import Program, link
 from ..engine.rules import Rules
 from ..engine.scalar import Memory, Scalar, at, f32, i32
 from ..engine.world import FIRST_ROW, Size, World
+from ..native import kernel
 from ..syntax.game import MAX_TYPES, Action
 from .memory import MAX_CLIPS, Clips, Header
 from .records import GONE, UNKNOWN, Record, recall
@@ -47,6 +48,20 @@ def reenact(
     lead: Scalar,
 ) -> Reenactment:
     """Gives up, with a score of -inf, once the scores have fallen short of `par` by more than `lead` in all."""
+    *scored, fired = _reenact(size, simulations, rules, clips, seed, par, lead)
+    return Reenactment._make([*scored, fired != 0])
+
+
+@kernel(static=2)
+def _reenact(
+    size: Size,
+    simulations: int | None,
+    rules: Rules,
+    clips: Clips,
+    seed: Scalar,
+    par: jax.Array,
+    lead: Scalar,
+) -> tuple[jax.Array, ...]:
     num_rules = len(rules.interactions.actor)
     program = Program(Memory(read_only=link(rules)), num_rules, len(rules.endings.test))
     stage = _Stage(World(Memory(), size, program), clips, num_rules, simulations, seed)
@@ -61,11 +76,11 @@ def reenact(
         stage.scores[0] = jnp.where(left < 0, -jnp.inf, stage.scores[0])
 
     result = stage.memory.run(score_all)
-    return Reenactment(
+    return (
         stage.scores.of(result),
         stage.mistaken.of(result),
         stage.suspects.of(result),
-        stage.fired.of(result)[:num_rules] != 0,
+        stage.fired.of(result)[:num_rules],
     )
 
 
@@ -264,6 +279,3 @@ class _Stage(Chance):
 
         blamed = self.memory.fold(count, consider, 0)
         self.memory.when(blamed == 0)(lambda: self.memory.each(count)(self.blame))
-
-
-reenact = jax.jit(reenact, static_argnames=("size", "simulations"))  # traced once for all its callers

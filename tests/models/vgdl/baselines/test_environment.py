@@ -71,3 +71,26 @@ def test_the_batched_step_in_a_scan_equals_the_environment():
             assert got == [reward, info["won"], info["lost"], cut_off]
             np.testing.assert_allclose(seen["board"][time, copy], arrays["board"], atol=1e-6)
             np.testing.assert_array_equal(seen["held"][time, copy], arrays["held"])
+
+
+def test_auto_reset_reports_the_ending_and_shows_a_new_episode():
+    plain, resetting = (BatchedGame(SHOP, max_frames=8, auto_reset=flag) for flag in (False, True))
+    first, keys = plain.reset(np.arange(8)), np.full(8, 4)
+    ended, again = (batch.step(batch.step(first, keys), keys) for batch in (plain, resetting))
+    assert (ended.cut_off | ended.lost).all()
+    jax.tree.map(np.testing.assert_array_equal, ended[1:], again[1:])
+    jax.tree.map(np.testing.assert_array_equal, resetting.observe(again), plain.observe(first))
+    assert (resetting.step(again, keys).reward > 0).all() and not plain.step(ended, keys).reward.any()
+    assert (again.memory != first.memory).any(1).all()  # the seeds are new
+
+
+def test_a_scan_copies_no_state_inside_its_loop():
+    batch = BatchedGame(SHOP)
+    state = batch.reset(np.arange(32))
+    play = jax.jit(
+        lambda keys: jax.lax.scan(lambda s, key: (batch.step(s, key), None), state, keys)[0].reward
+    )
+    loop = play.lower(np.zeros((9, 32), np.int32)).compile().as_text().partition("\nENTRY")[0]
+    large = [line for line in loop.splitlines() if f"{state.memory.shape[1]}]" in line.partition("(%")[0]]
+    assert any("custom-call" in line for line in large)
+    assert not [line for line in large if " copy(" in line or " fusion(" in line]

@@ -1,4 +1,3 @@
-import re
 import subprocess
 import sys
 from collections import Counter
@@ -12,10 +11,10 @@ from scipy.stats import binomtest, chisquare
 
 from ppl.errors import InputError
 from ppl.models.vgdl import load_game, replay
-from ppl.models.vgdl.engine import kernels
 from ppl.models.vgdl.engine.benchmark import measure_engine
 from ppl.models.vgdl.engine.interpreter import Interpreter
 from ppl.models.vgdl.engine.session import parse_action
+from ppl.models.vgdl.native import cache
 from tests.models.vgdl.support import TEN_GAMES, prior_game, read_recording, small_game
 
 FIELDS = ("sprites", "resources", "score", "won", "lost")
@@ -111,12 +110,11 @@ def test_a_full_table_grows_and_an_endless_spawner_is_refused():
         replay(game, 0, ["noop"] * 200)
 
 
-def test_new_rules_compile_nothing():
+def test_new_rules_compile_nothing(monkeypatch):
     replay(load_game("orchard"), 0, ["up"])
-    compiled = kernels.advance.__wrapped__._cache_size()
+    monkeypatch.setattr(cache, "key_of", pytest.fail)
     for seed in range(5):
-        replay(prior_game(np.random.default_rng(seed)), 0, ["up"])
-    assert kernels.advance.__wrapped__._cache_size() == compiled
+        assert len(replay(prior_game(np.random.default_rng(seed)), 0, ["up"])) == 2
 
 
 @pytest.mark.parametrize("side", [64, 128])
@@ -130,16 +128,6 @@ def test_the_larger_boards_compile_and_play(side):
     )
     last = replay(game, 0, ["right"] * 2)[-1]
     assert last["won"] and last["sprites"]["avatar"] == [[side - 1, side - 1]]
-
-
-def test_the_batched_step_never_copies_its_memory_inside_a_loop():
-    game = load_game("orchard")
-    size, program = kernels.level_size(game, 0), kernels.compile_game(game)
-    state = kernels.start(size, program, kernels.level_scene(game, 0, size), np.int32(0))
-    arguments = program, state, np.zeros((256, 200), np.int32), np.zeros(256, np.int32)
-    text = kernels.play_batch.__wrapped__.lower(size, *arguments).compile().as_text().partition("\nENTRY")[0]
-    assert "dynamic-update-slice" in text
-    assert [n for n in map(int, re.findall(r"s32\[(\d+)\]\S* copy\(", text)) if n >= len(state)] == []
 
 
 def test_the_benchmark_reports_the_contracts_fields():

@@ -1,0 +1,167 @@
+"""The two ways into a kernel: `direct`, for Python, and `handler`, for XLA's foreign function interface.
+
+Under XLA every array has a leading axis of *lanes*, and the kernel runs once for each. An axis of length 1 serves
+them all. The structures that are read here are those of `xla/ffi/api/c_api.h`, which comes with jaxlib.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+from llvmlite import ir
+
+from .operations import BYTE, INT, LONG, POINTER, call, untyped
+
+LANES_FOR_A_THREAD = 64  # fewer would not repay waking it
+_CHUNK = 16  # the lanes that a thread takes at a time
+_NULL, _VOID = POINTER(None), ir.VoidType()
+# Byte offsets in XLA_FFI_CallFrame, _Extension_Base, _Metadata_Extension, _Metadata, _Buffer and _Api.
+_EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS = 8, 16, 24, 72, 112
+_TYPE, _METADATA, _ASKS_FOR_METADATA = 8, 24, 1
+_MAJOR, _MINOR, _TRAITS = 24, 28, 32
+_DATA, _DIMS, _FUNCTIONS = 24, 40, 48
+# Byte offsets in a job, which threads share. A pointer and a stride for each array follow.
+_NEXT, _DONE, _USERS, _LANES, _ARRAYS = 0, 8, 16, 24, 32
+
+
+class _Builder(ir.IRBuilder):
+    def __init__(self, module: ir.Module, name: str, result: ir.Type = _VOID) -> None:
+        super().__init__(ir.Function(module, ir.FunctionType(result, [POINTER]), name).append_basic_block())
+        (self.argument,) = self.function.args
+
+    def at(self, pointer: Any, offset: Any) -> Any:
+        return self.gep(pointer, [LONG(offset) if isinstance(offset, int) else offset], source_etype=BYTE)
+
+    def get(self, pointer: Any, offset: int, kind: ir.Type = POINTER) -> Any:
+        return self.load(self.at(pointer, offset), typ=kind)
+
+    def put(self, pointer: Any, offset: int, value: Any) -> None:
+        self.store(value, self.at(pointer, offset))
+
+    def bump(self, pointer: Any, offset: int, amount: Any) -> Any:
+        """Add to a counter that threads share, and return what it was."""
+        return self.atomic_rmw("add", self.at(pointer, offset), amount, "seq_cst")
+
+    @contextlib.contextmanager
+    def forever(self) -> Iterator[Any]:
+        """A loop, whose body is given a function that leaves it unless a condition holds."""
+        head, after = self.append_basic_block(), self.append_basic_block()
+
+        def go_on_if(condition: Any) -> None:
+            self.cbranch(condition, rest := self.append_basic_block(), after)
+            self.position_at_end(rest)
+
+        self.branch(head)
+        self.position_at_end(head)
+        yield go_on_if
+        self.branch(head)
+        self.position_at_end(after)
+
+    @contextlib.contextmanager
+    def counting(self, start: Any, stop: Any) -> Iterator[Any]:
+        with self.goto_block(self.function.entry_basic_block):
+            self.position_at_start(self.function.entry_basic_block)
+            counter = self.alloca(LONG)
+        self.store(start, counter)
+        with self.forever() as go_on_if:
+            go_on_if(self.icmp_signed("<", index := self.load(counter, typ=LONG), stop))
+            yield index
+            self.store(self.add(index, LONG(1)), counter)
+
+
+def add_entries(kernel: ir.Function, num_inputs: int, lane_bytes: list[int]) -> None:
+    """`lane_bytes` has the size of one lane of each input and buffer."""
+    b = _Builder(kernel.module, "direct")
+    b.function.attributes.add("noinline")
+    pointers = [b.get(b.argument, 8 * n) for n in range(len(lane_bytes))]
+    b.call(kernel, pointers + [_NULL] * (len(kernel.args) - len(pointers)))
+    b.ret_void()
+    _add_handler(_add_worker(b.function, len(lane_bytes)), num_inputs, lane_bytes)
+
+
+def _add_worker(direct: ir.Function, count: int) -> ir.Function:
+    """Runs lanes of a job until none is left to take."""
+    b = _Builder(direct.module, "work")
+    job, pointers = b.argument, untyped(b.alloca(POINTER, count))
+    lanes = b.get(job, _LANES, LONG)
+    with b.forever() as go_on_if:
+        go_on_if(b.icmp_signed("<", start := b.bump(job, _NEXT, LONG(_CHUNK)), lanes))
+        stop = call(b, "llvm.smin.i64", LONG, b.add(start, LONG(_CHUNK)), lanes)
+        with b.counting(start, stop) as lane:
+            for n in range(count):
+                offset = b.mul(lane, b.get(job, _ARRAYS + 16 * n + 8, LONG))
+                b.put(pointers, 8 * n, b.at(b.get(job, _ARRAYS + 16 * n), offset))
+            b.call(direct, [pointers])
+        b.bump(job, _DONE, b.sub(stop, start))
+    b.ret_void()
+    return b.function
+
+
+def _leave(b: _Builder, job: Any) -> None:
+    """A helper may start only after the call has returned, so the job is freed by whoever leaves it last."""
+    with b.if_then(b.icmp_signed("==", b.bump(job, _USERS, LONG(-1)), LONG(1))):
+        call(b, "free", _VOID, job)
+
+
+def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int]) -> None:
+    helper = _Builder(work.module, "help")
+    helper.call(work, [helper.argument])
+    _leave(helper, helper.argument)
+    helper.ret_void()
+
+    b = _Builder(work.module, "handler", POINTER)
+    frame = b.argument
+    with b.if_then(b.icmp_unsigned("!=", extension := b.get(frame, _EXTENSION), _NULL)):
+        asked = b.icmp_signed("==", b.get(extension, _TYPE, INT), INT(_ASKS_FOR_METADATA))
+        with b.if_then(asked):
+            for offset, value in ((_MAJOR, 0), (_MINOR, 1), (_TRAITS, 0)):
+                b.put(b.get(extension, _METADATA), offset, INT(value))
+            b.ret(_NULL)
+    job = call(b, "calloc", POINTER, LONG(1), LONG(_ARRAYS + 16 * len(lane_bytes)))
+    for n, size in enumerate(lane_bytes):
+        listing, place = (_ARGUMENTS, n) if n < num_inputs else (_RESULTS, n - num_inputs)
+        array = b.get(b.get(frame, listing), 8 * place)
+        lanes = b.get(b.get(array, _DIMS), 0, LONG)  # the last array is a result, so it has them all
+        b.put(job, _ARRAYS + 16 * n, b.get(array, _DATA))
+        b.put(job, _ARRAYS + 16 * n + 8, b.select(b.icmp_signed("==", lanes, LONG(1)), LONG(0), LONG(size)))
+    b.put(job, _LANES, lanes)
+    b.put(job, _USERS, LONG(1))
+    wanted = b.sdiv(lanes, LONG(LANES_FOR_A_THREAD))
+    with b.if_then(b.icmp_signed(">", wanted, LONG(1))):
+        _call_helpers(b, helper.function, job, wanted)
+    b.call(work, [job])
+    with b.forever() as go_on_if:  # each helper has at most one chunk left
+        go_on_if(b.icmp_signed("<", b.load_atomic(b.at(job, _DONE), "acquire", 8, typ=LONG), lanes))
+    _leave(b, job)
+    b.ret(_NULL)
+
+
+def _call_helpers(b: _Builder, helper: ir.Function, job: Any, wanted: Any) -> None:
+    """On XLA's own threads, so that a limit on those holds here too."""
+    header = Path(jax.ffi.include_dir(), "xla", "ffi", "api", "c_api.h").read_text("utf-8")
+    functions = re.findall(r"(?m)^ +_XLA_FFI_API_STRUCT_FIELD\(XLA_FFI_(\w+)\);", header)
+    api, context = b.get(b.argument, _API), b.get(b.argument, _CONTEXT)
+
+    def ask(name: str, *fields: Any) -> Any:
+        with b.goto_block(b.function.entry_basic_block):
+            b.position_at_start(b.function.entry_basic_block)
+            request = untyped(b.alloca(LONG, 2 + len(fields)))
+        for n, field in enumerate((LONG(16 + 8 * len(fields)), _NULL, *fields)):
+            b.put(request, 8 * n, field)
+        kind = ir.FunctionType(POINTER, [POINTER]).as_pointer()
+        return b.call(b.get(api, _FUNCTIONS + 8 * functions.index(name), kind), [request])
+
+    def failed(error: Any) -> Any:
+        with b.if_then(flag := b.icmp_unsigned("!=", error, _NULL)):
+            ask("Error_Destroy", error)
+        return flag
+
+    b.store(LONG(1), threads := b.alloca(LONG))
+    failed(ask("ThreadPool_NumThreads", context, untyped(threads)))
+    with b.counting(LONG(1), call(b, "llvm.smin.i64", LONG, wanted, b.load(threads, typ=LONG))):
+        b.bump(job, _USERS, LONG(1))
+        with b.if_then(failed(ask("ThreadPool_Schedule", context, untyped(helper), job))):
+            b.bump(job, _USERS, LONG(-1))

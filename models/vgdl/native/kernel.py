@@ -1,0 +1,74 @@
+"""The decorator that makes a function native."""
+
+import functools
+import inspect
+import itertools
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from . import cache
+from .lowering import Signature, Spec
+from .machine import Executable, compile_jaxpr
+
+_NARROW = {"b": np.dtype(bool), "i": np.dtype(np.int32), "u": np.dtype(np.uint32), "f": np.dtype(np.float32)}
+_COMPILING = threading.RLock()  # LLVM's context is not for two threads at once
+_NUMBERS = itertools.count()
+
+
+def kernel(*, static: int = 0) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile a function that returns an array, or a plain tuple of them. All numbers have 32 bits.
+
+    The first `static` arguments are fixed when it is traced, and their `repr` must tell them apart. The others are
+    trees of arrays. Given values, it runs at once and returns NumPy arrays. It also works under `jit`, `scan` and
+    `vmap`, on the CPU.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        built: dict[Any, tuple[Executable, bool]] = {}
+
+        @functools.wraps(function)
+        def call(*arguments: Any) -> Any:
+            leaves, structure = jax.tree.flatten(arguments[static:])
+            traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
+            inputs = list(map(_narrowed, leaves))
+            case = arguments[:static], structure, tuple((array.shape, array.dtype) for array in inputs)
+            if case not in built:
+                with _COMPILING:
+                    built[case] = built.get(case) or _build(function, *case)
+            executable, several = built[case]
+            results = executable.stage(inputs) if traced else executable.run(inputs)
+            return tuple(results) if several else results[0]
+
+        return call
+
+    return decorate
+
+
+def _narrowed(leaf: Any) -> Any:
+    if isinstance(leaf, jax.core.Tracer):
+        return leaf.astype(_NARROW[leaf.dtype.kind])
+    array = np.asarray(leaf)
+    return np.asarray(array, _NARROW[array.dtype.kind], order="C")
+
+
+def _build(
+    function: Callable[..., Any], fixed: tuple[Any, ...], structure: Any, specs: tuple[Spec, ...]
+) -> tuple[Executable, bool]:
+    key = cache.key_of(repr((function.__module__, function.__qualname__, fixed, structure, specs)))
+    # The key covers only our own source, so a kernel from elsewhere is compiled in each process.
+    ours = Path(inspect.getfile(function)).is_relative_to(cache.SOURCE)
+    if not (ours and (entry := cache.fetch(key))):
+        inputs = jax.tree.unflatten(structure, list(itertools.starmap(jax.ShapeDtypeStruct, specs)))
+        with jax.enable_x64(False), jax.disable_jit(False), jax.numpy_dtype_promotion("standard"):
+            closed, shapes = jax.make_jaxpr(functools.partial(function, *fixed), return_shape=True)(*inputs)
+        signature, code = compile_jaxpr(closed)
+        entry = [signature, isinstance(shapes, tuple)], code
+        if ours:
+            cache.keep(key, *entry)
+    (fields, several), code = entry
+    return Executable(Signature(*fields), code, f"{key}_{next(_NUMBERS)}" if not ours else key), several
