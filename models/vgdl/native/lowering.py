@@ -142,10 +142,16 @@ class _Lowering:
     def _reshape(self, eqn: Any, value: Any) -> Any:
         if not isinstance(value, View):
             return value
-        if not value.packed or eqn.params.get("dimensions"):
-            raise Unsupported("the native backend reshapes only packed arrays")
         shape = eqn.outvars[0].aval.shape
-        return replace(value, shape=shape, strides=packed_strides(shape)) if shape else value.load(self.b)
+        if not shape:
+            return value.load(self.b)
+        in_order = eqn.primitive.name == "squeeze" or eqn.params["dimensions"] is None
+        long_axes = [(n, stride) for n, stride in zip(value.shape, value.strides, strict=True) if n != 1]
+        if in_order and value.packed:
+            return replace(value, shape=shape, strides=packed_strides(shape))
+        if in_order and shape == tuple(n for n, _ in long_axes):
+            return replace(value, shape=shape, strides=tuple(stride for _, stride in long_axes))
+        raise Unsupported("the native backend reshapes only packed arrays")
 
     _squeeze = _reshape
 
