@@ -1,4 +1,5 @@
 import functools
+import gzip
 import itertools
 import json
 
@@ -66,6 +67,23 @@ def test_the_command_prints_json_and_refuses_an_unknown_task(tmp_path):
     ]
     assert (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
     assert isinstance(CliRunner().invoke(app, ["bench", "kernels", "--task", "filtre"]).exception, InputError)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="the hint is for the CPU")
+def test_xla_heeds_the_hint_to_run_a_loop_as_one_kernel(tmp_path):
+    def loop(start):
+        return jax.lax.fori_loop(0, 200, lambda i, x: jnp.tanh(x[::-1] + i), start)
+
+    def operations_run(name, function):
+        start = np.ones(400, np.float32)
+        function(start).block_until_ready()
+        with jax.profiler.trace(tmp_path / name, create_perfetto_trace=True):
+            function(start).block_until_ready()
+        (path,) = (tmp_path / name).rglob("perfetto_trace.json.gz")
+        return sum("hlo_op" in event.get("args", ()) for event in json.load(gzip.open(path))["traceEvents"])
+
+    hinted = operations_run("hinted", jax.jit(lambda x: as_one_kernel(lambda: loop(x))))
+    assert hinted < 20 and operations_run("plain", jax.jit(loop)) >= 200
 
 
 @pytest.mark.parametrize(("operation", "marked"), [(jnp.tanh, True), (jnp.sort, False)])

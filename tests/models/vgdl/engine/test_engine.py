@@ -153,3 +153,13 @@ assert before[0] == dict(os.environ) and before[2] == numpy.geterr()
 assert before[1].items() <= jax.config.values.items()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_help_imports_no_jax():
+    script = """
+import sys
+from ppl.models.cli import app
+app(["--help"], standalone_mode=False)
+assert "jax" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
