@@ -52,7 +52,7 @@ class BuiltInListener:
         if arrays.pop("version") != VERSION:
             raise InputError(f"{path}: these weights are not of version {VERSION}; train them again")
         self._ids = {stem: n for n, stem in enumerate(arrays.pop("stems").tolist())}
-        self._vocabulary = frozenset([*arrays.pop("spellings").tolist(), *self._ids])
+        self._vocabulary = frozenset(arrays.pop("spellings").tolist())
         self._facts = arrays.pop("facts").astype(np.float32)
         self._networks = [
             {name: array[n].astype(np.float32) for name, array in arrays.items()}
@@ -72,7 +72,14 @@ class BuiltInListener:
     def passages(self, message: str, colors: Sequence[str]) -> list[str]:
         """The message's sentences, each together with those that lean on it."""
         own = [name_of(color) for color in colors]
-        return passages_in(message, lambda text: words_of(text, own, self._vocabulary).stems, self._links)
+        return passages_in(
+            message, lambda text: words_of(text, own, self._vocabulary).stems, self._is_english, self._links
+        )
+
+    def _is_english(self, stems: list[str]) -> bool:
+        """And about a game: most of its words are the speaker's."""
+        words = [stem for stem in stems if stem.isalpha()]
+        return 2 * sum(stem in self._ids for stem in words) > len(words) - (len(words) < 2)
 
     def _links(self, stems: list[str], stops: list[int]) -> np.ndarray:
         batch = encode([Words("", stems, [""] * stems.count(MENTION))], self._ids)
@@ -81,14 +88,11 @@ class BuiltInListener:
     def _hear(self, passage: Words) -> dict[Claim, float]:
         """Claims about the writer's own names for things."""
         passage, covered = _with_short_lists(passage)
-        words = [stem for stem in passage.stems if stem.isalpha()]
-        if 2 * sum(stem in self._ids for stem in words) <= len(words) - (len(words) < 2):
-            return {}  # not English, or not about a game
-        if not passage.stems or len(passage.names) > MOST_MENTIONS:
+        if not (passage.stems and self._is_english(passage.stems)) or len(passage.names) > MOST_MENTIONS:
             return {}
         batch = encode([passage], self._ids)
         opinions = [claim_logits(net, batch, states_of(net, batch)) for net in self._networks]
-        doubt = RAMBLING * max(len(words) - PLAIN_LENGTH, 0)
+        doubt = RAMBLING * max(sum(map(str.isalpha, passage.stems)) - PLAIN_LENGTH, 0)
         heard: dict[Claim, float] = {}
         for arity, table in enumerate((GENERAL, UNARY, BINARY)):
             predicates = list(table)

@@ -41,6 +41,7 @@ _REWRITES: list[tuple[re.Pattern[str], Any]] = [
         (r"\bd(?:oe?s|ose|eos)e?n'?t\b", "does not"),
         (r"\bain'?t\b|!=|\u2260|=/=", " is not "),
         (r"\b(do|did|is|are|should|must|could|would|was|were|have|has|had|need) ?n[' ]?t\b", r"\1 not"),
+        (r"\bnot not\b", ""),
         (r"'d\b", " would"),
         (r"\b(it|that)s\b", r"\1 is"),
         (r"\b(they|you)re\b", r"\1 are"),
@@ -152,16 +153,21 @@ def _name_at(tokens: list[str], known: frozenset[str]) -> tuple[str, int]:
 
 
 @functools.lru_cache(maxsize=8)
+def _stems_in(vocabulary: frozenset[str]) -> frozenset[str]:
+    return frozenset(map(stem, vocabulary))
+
+
+@functools.lru_cache(maxsize=8)
 def _by_initial(vocabulary: frozenset[str]) -> dict[str, set[str]]:
     groups: dict[str, set[str]] = {}
-    for word in vocabulary:
+    for word in vocabulary - COLOR_WORDS:  # a colour is restored only from `_CORRECTED_TO`
         groups.setdefault(word[0], set()).add(word)
     return groups
 
 
 @functools.lru_cache(maxsize=20_000)
 def _spelt(word: str, vocabulary: frozenset[str]) -> str:
-    if stem(word) in vocabulary or word in vocabulary or _name_at([word], COLOR_WORDS)[0]:
+    if stem(word) in _stems_in(vocabulary) or word in SHADES or _name_at([word], COLOR_WORDS)[0]:
         return word
     if len(word) > 3 and (color := correct(word, _CORRECTED_TO)) != word and word not in _NO_COLORS:
         return color

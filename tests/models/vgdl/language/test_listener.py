@@ -163,6 +163,12 @@ def test_any_colour_can_be_named():
         assert heard(f"Never touch {name} squares", ["SELF", color]) == {f"kills {color.lower()}"}
 
 
+@pytest.mark.parametrize("shade", ["dark", "darker", "deep", "light", "pale", "lite"])
+def test_a_shade_is_not_taken_for_a_typo(shade):
+    colors = ["SELF", "GREEN", "DARKGREEN", "LIGHTGREEN"]
+    assert heard(f"Avoid {shade} green.", colors) == {f"kills {'dark' if shade[0] == 'd' else 'light'}green"}
+
+
 def test_a_hedge_lowers_confidence():
     plain, hedged = (
         built_in_listener().read(text, COLORS).claims for text in ("Red is deadly", "I think red is deadly")
