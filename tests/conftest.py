@@ -27,9 +27,9 @@ def unavailable():
     return pytest.fail if os.environ.get("CI") == "true" else pytest.skip
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def language_model(unavailable):
-    """Call with a hub name. Each model is loaded once."""
+    """Call with a hub name. Each model is loaded once for a module, and then let go."""
     from functools import cache
 
     from ppl.errors import InputError

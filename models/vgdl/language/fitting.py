@@ -22,8 +22,6 @@ from .network import (
     link_logits,
 )
 
-RATE = 0.01
-
 
 class Network:
     def __init__(self, vocabulary_size: int, seed: int) -> None:
@@ -37,6 +35,15 @@ class Network:
         own["offset"] = torch.zeros(2 * REACH + 1, HIDDEN)
         self.weights = {name: tensor.requires_grad_() for name, tensor in own.items()}
         self.weights |= dict(self.lstm.named_parameters())
+
+    def resume(self, earlier: Weights, rows: dict[int, int]) -> None:
+        """Take over earlier weights. `rows` gives the earlier place of each stem that had one."""
+        with torch.no_grad():
+            for name, tensor in self.weights.items():
+                if name == "embedding":
+                    tensor[list(rows)] = torch.as_tensor(earlier[name][list(rows.values())])
+                else:
+                    tensor.copy_(torch.as_tensor(earlier[name]))
 
     def states_of(self, batch: Batch) -> torch.Tensor:
         return self.lstm(functional.embedding(torch.as_tensor(batch.words), self.weights["embedding"]))[0]
@@ -63,17 +70,17 @@ def _loss(network: Network, lesson: Lesson, halved: bool) -> torch.Tensor:
     return (misheard - (torch.as_tensor(links) * at_stops.log_softmax(-1)).sum()) / BATCH
 
 
-def fit(lessons: Iterator[Lesson], vocabulary_size: int, steps: int, seed: int, halved: bool) -> Weights:
+def fit(network: Network, lessons: Iterator[Lesson], steps: int, rate: float, halved: bool) -> Weights:
     """`halved` runs the LSTM in bfloat16, which is faster only where the processor has it."""
-    network, losses = Network(vocabulary_size, seed), []
-    optimiser = torch.optim.AdamW(network.weights.values(), RATE, (0.9, 0.98), weight_decay=0.02, fused=True)
+    losses = []
+    optimiser = torch.optim.AdamW(network.weights.values(), rate, (0.9, 0.98), weight_decay=0.02, fused=True)
     for step in range(steps):
         optimiser.zero_grad()
         (loss := _loss(network, next(lessons), halved)).backward()
         torch.nn.utils.clip_grad_norm_(network.weights.values(), 1.0)
-        optimiser.param_groups[0]["lr"] = RATE * min((step + 1) / 100, 1.002 - step / steps)
+        optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 100, 1.002 - step / steps)
         optimiser.step()
         losses.append(loss.item())
         if step % 500 == 499:
-            print(f"network {seed}, step {step + 1}: loss {np.mean(losses[-500:]):.3f}", file=sys.stderr)
+            print(f"step {step + 1}: loss {np.mean(losses[-500:]):.3f}", file=sys.stderr)
     return network.arrays()

@@ -1,5 +1,6 @@
 """Batches for training the listener: the speaker's sentences, roughened and laid out as people's messages are."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator
 from random import Random
@@ -10,7 +11,8 @@ import numpy as np
 from .claims import BINARY, GENERAL, UNARY, Claim
 from .naming import name_of
 from .network import LEANS, LINKS, WRAPS, Batch, Logits, encode
-from .words import LINE, MENTION, QUERY, STOP, STOPS, UNKNOWN, Words
+from .phrasebook import expand, phrasebook
+from .words import LINE, MENTION, QUERY, STOP, STOPS, UNKNOWN, Words, words_of
 
 Example = tuple[Words, frozenset[Claim]]
 
@@ -61,10 +63,20 @@ def _joined(examples: list[Example]) -> Example:
     return Words("", stems, names), claims
 
 
+@functools.cache
+def _nouns() -> frozenset[str]:
+    things = (expand(phrase, Random(0)) for phrase in phrasebook().choices["thing"])
+    return frozenset(stem for thing in things for stem in words_of(thing).stems)
+
+
 def _roughened(stems: list[str], rng: Random) -> list[str]:
     """Real messages have words that the speaker lacks, and lack words that it has."""
     rough, noise = [], rng.choice((0, 0, 0.04, 0.08, 0.16))
-    for stem in stems:
+    for before, stem in zip(["", *stems], stems, strict=False):
+        if (
+            before == MENTION and stem in _nouns() and rng.random() < 0.15
+        ):  # people call things what they like
+            stem = UNKNOWN
         if rng.random() < noise / 2:
             rough += [rng.choice((UNKNOWN, rng.choice(_FILLERS))) for _ in range(rng.choice((1, 1, 2, 3)))]
         if stem in _KEPT or rng.random() >= noise * (2 if stem in _FILLERS else 0.6):

@@ -51,10 +51,10 @@ class BuiltInListener:
             arrays = dict(stored)
         if arrays.pop("version") != VERSION:
             raise InputError(f"{path}: these weights are not of version {VERSION}; train them again")
-        self._ids = {stem: n for n, stem in enumerate(arrays.pop("stems").tolist())}
+        self.ids = {stem: n for n, stem in enumerate(arrays.pop("stems").tolist())}
         self._vocabulary = frozenset(arrays.pop("spellings").tolist())
         self._facts = arrays.pop("facts").astype(np.float32)
-        self._networks = [
+        self.networks = [
             {name: array[n].astype(np.float32) for name, array in arrays.items()}
             for n in range(len(arrays["embedding"]))
         ]
@@ -79,19 +79,19 @@ class BuiltInListener:
     def _is_english(self, stems: list[str]) -> bool:
         """And about a game: most of its words are the speaker's."""
         words = [stem for stem in stems if stem.isalpha()]
-        return 2 * sum(stem in self._ids for stem in words) > len(words) - (len(words) < 2)
+        return 2 * sum(stem in self.ids for stem in words) > len(words) - (len(words) < 2)
 
     def _links(self, stems: list[str], stops: list[int]) -> np.ndarray:
-        batch = encode([Words("", stems, [""] * stems.count(MENTION))], self._ids)
-        return np.mean([link_logits(net, states_of(net, batch)[0, stops]) for net in self._networks], 0)
+        batch = encode([Words("", stems, [""] * stems.count(MENTION))], self.ids)
+        return np.mean([link_logits(net, states_of(net, batch)[0, stops]) for net in self.networks], 0)
 
     def _hear(self, passage: Words) -> dict[Claim, float]:
         """Claims about the writer's own names for things."""
         passage, covered = _with_short_lists(passage)
         if not (passage.stems and self._is_english(passage.stems)) or len(passage.names) > MOST_MENTIONS:
             return {}
-        batch = encode([passage], self._ids)
-        opinions = [claim_logits(net, batch, states_of(net, batch)) for net in self._networks]
+        batch = encode([passage], self.ids)
+        opinions = [claim_logits(net, batch, states_of(net, batch)) for net in self.networks]
         doubt = RAMBLING * max(sum(map(str.isalpha, passage.stems)) - PLAIN_LENGTH, 0)
         heard: dict[Claim, float] = {}
         for arity, table in enumerate((GENERAL, UNARY, BINARY)):

@@ -19,13 +19,13 @@ from ppl.files import write_atomically
 from .claims import FACTS, Claim, claims_of, colors_of
 from .curriculum import made_up_game
 from .lessons import Example, lessons_from
-from .listener import VERSION, WEIGHTS, cues
+from .listener import VERSION, WEIGHTS, BuiltInListener, cues
 from .network import UNKNOWN_ID, Weights
 from .speaker import intent, salience, utter
 from .wording import Sentence
 from .words import LINE, UNKNOWN, words_of
 
-MOST_CLAIMS = 96
+MOST_CLAIMS, RATE = 96, 0.01
 NETWORKS = 2  # on unfamiliar wording they err differently, and the listener abstains where they disagree
 MISTAKES = 0.1  # the share of claims that a person gets wrong
 
@@ -59,12 +59,16 @@ def _corpus(games: int, seed: int) -> tuple[list[list[Example]], set[str]]:
 
 
 def _fit_network(
-    messages: list[list[Example]], stems: list[str], steps: int, seed: int, halved: bool
+    messages: list[list[Example]], stems: list[str], steps: int, seed: int, halved: bool, resume: Path | None
 ) -> Weights:
-    from .fitting import fit
+    from .fitting import Network, fit
 
-    lessons = lessons_from(messages, {stem: n for n, stem in enumerate(stems)}, Random(seed))
-    return fit(lessons, len(stems), steps, seed, halved)
+    network, ids = Network(len(stems), seed), {stem: n for n, stem in enumerate(stems)}
+    if resume:
+        earlier = BuiltInListener(resume)
+        rows = {ids[stem]: row for stem, row in earlier.ids.items() if stem in ids}
+        network.resume(earlier.networks[seed % NETWORKS], rows)
+    return fit(network, lessons_from(messages, ids, Random(seed)), steps, RATE / (3 if resume else 1), halved)
 
 
 def _fit_facts(samples: list[Sample], rng: Random) -> np.ndarray:
@@ -97,6 +101,7 @@ def train(
     seed: int = 0,
     workers: int = NETWORKS,
     bfloat16: bool = False,
+    resume: Path | None = None,
 ) -> None:
     """Train the built-in listener on what the speaker says about made-up games. It needs the `lm` extra."""
     with Parallel(workers) as parallel:
@@ -109,7 +114,7 @@ def train(
         stems = [UNKNOWN, LINE, *sorted(stem for stem, count in counts.items() if count > 4)]
         assert stems[UNKNOWN_ID] == UNKNOWN
         networks = parallel(
-            delayed(_fit_network)(corpus, stems, steps, own, bfloat16)
+            delayed(_fit_network)(corpus, stems, steps, own, bfloat16, resume)
             for corpus, own in zip(corpora, seeds, strict=True)
         )
     weights = {name: np.stack([network[name] for network in networks]) for name in networks[0]}

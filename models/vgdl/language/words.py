@@ -142,8 +142,8 @@ def _name_at(tokens: list[str], known: frozenset[str]) -> tuple[str, int]:
     for length in (3, 2):
         if len(tokens) >= length and (joined := "".join(tokens[:length])) in known:
             return joined, length
-    if first in SHADES and second in known:
-        return SHADES[first] + second, 2
+    if first in SHADES and (plain_name := _name_at([second], known)[0] if second else "") in known:
+        return SHADES[first] + plain_name, 2
     if first in ("navy", "lime", "olive", "mint", "steel") and second in ("blue", "green"):
         return first, 2
     for name in (first, first.removesuffix("s"), first.removesuffix("ish")):

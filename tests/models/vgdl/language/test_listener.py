@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ppl.errors import InputError
 from ppl.models.vgdl.language.claims import FACTS, Claim
-from ppl.models.vgdl.language.listener import BuiltInListener, built_in_listener
+from ppl.models.vgdl.language.listener import WEIGHTS, BuiltInListener, built_in_listener
 from ppl.models.vgdl.language.network import Batch, states_of
 from ppl.models.vgdl.language.reading import MAX_LENGTH
 from ppl.models.vgdl.language.training import train
@@ -166,7 +166,9 @@ def test_any_colour_can_be_named():
 @pytest.mark.parametrize("shade", ["dark", "darker", "deep", "light", "pale", "lite"])
 def test_a_shade_is_not_taken_for_a_typo(shade):
     colors = ["SELF", "GREEN", "DARKGREEN", "LIGHTGREEN"]
-    assert heard(f"Avoid {shade} green.", colors) == {f"kills {'dark' if shade[0] == 'd' else 'light'}green"}
+    assert heard(f"Avoid the {shade} greens.", colors) == {
+        f"kills {'dark' if shade[0] == 'd' else 'light'}green"
+    }
 
 
 def test_a_hedge_lowers_confidence():
@@ -197,6 +199,13 @@ def test_training_makes_weights_that_a_listener_loads(tmp_path, quick_compiles):
     train(tmp_path / "weights.npz", games=400, steps=2, workers=1)
     facts = BuiltInListener(tmp_path / "weights.npz").read("Avoid red.", COLORS).facts
     assert facts["RED"] != facts["GREEN"]
+
+
+def test_resumed_training_keeps_what_was_learned(tmp_path, quick_compiles):
+    train(tmp_path / "weights.npz", games=400, steps=2, workers=1, resume=WEIGHTS)
+    assert set(BuiltInListener(tmp_path / "weights.npz").read("Avoid red.", COLORS).claims) == {
+        Claim("kills", ("RED",))
+    }
 
 
 def test_numpy_runs_the_network_that_pytorch_trains():
