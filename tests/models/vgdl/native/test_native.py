@@ -56,7 +56,9 @@ NATIVE = kernel(static=1)(lambda kind, x, y: tuple(every_operation(kind, x, y).v
 def assert_agree(kind, pairs):
     x, y = np.array(pairs, DTYPES[kind]).T
     results = zip(*(NATIVE(kind, *pair) for pair in zip(x, y, strict=True)), strict=True)
-    for (name, expected), got in zip(every_operation(kind, x, y).items(), results, strict=True):
+    for (name, expected), got in zip(
+        every_operation(kind, jnp.asarray(x), jnp.asarray(y)).items(), results, strict=True
+    ):
         assert np.array(got).dtype == expected.dtype, name
         if name == "log":
             np.testing.assert_allclose(got, expected, rtol=1e-6, atol=1e-7)
