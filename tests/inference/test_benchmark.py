@@ -74,16 +74,17 @@ def test_xla_heeds_the_hint_to_run_a_loop_as_one_kernel(tmp_path):
     def loop(start):
         return jax.lax.fori_loop(0, 200, lambda i, x: jnp.tanh(x[::-1] + i), start)
 
-    def operations_run(name, function, size):
-        start = np.ones(size, np.float32)
+    def operations_run(name, function):
+        start = np.ones(400, np.float32)
         function(start).block_until_ready()
         with jax.profiler.trace(tmp_path / name, create_perfetto_trace=True):
             function(start).block_until_ready()
         (path,) = (tmp_path / name).rglob("perfetto_trace.json.gz")
         return sum("hlo_op" in event.get("args", ()) for event in json.load(gzip.open(path))["traceEvents"])
 
-    hinted = operations_run("hinted", jax.jit(lambda x: as_one_kernel(lambda: loop(x))), 400)
-    assert hinted < 20 and operations_run("plain", jax.jit(loop), 100_000) >= 200
+    if operations_run("plain", jax.jit(loop)) < 200:
+        pytest.skip("this XLA lists no operations within a loop, with or without the hint")
+    assert operations_run("hinted", jax.jit(lambda x: as_one_kernel(lambda: loop(x)))) < 20
 
 
 @pytest.mark.parametrize(("operation", "marked"), [(jnp.tanh, True), (jnp.sort, False)])

@@ -98,7 +98,7 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
         untested_as_held=as_held,
         untested_bare=bare & roles.has[Effect.removeResource, :, roles.avatar] & ~roles.lethal,
         unshoved=~np.append(tallies.shoved[:known], True)[kinds] & roles.blocks[roles.avatar],
-        win_odds=np.append(doubts.win_odds, 0)[kinds],
+        win_odds=np.append(doubts.win_odds, np.float64(0))[kinds],
         warned=warned,
         commended=tips.commended[pairs],
         may_shoot=roles.shot is None and not tracker.fair_shots,

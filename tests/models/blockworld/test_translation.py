@@ -1,6 +1,8 @@
 import contextlib
 import json
 import re
+import runpy
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -50,6 +52,12 @@ def test_the_everyday_batch(scenes):
         with contextlib.suppress(InputError):
             verdicts.append(agree(text, meaning, scenes))
     assert verdicts.count(True) >= 46 and verdicts.count(False) <= 1
+
+
+def test_the_batch_that_was_written_unseen(scenes):
+    verdicts = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "blocks.py"))["verdicts"]
+    counts = Counter(verdict for verdict, *_ in verdicts(Path(__file__).with_name("unseen.tsv"), scenes))
+    assert counts["right"] >= 85 and counts["misread"] <= 2
 
 
 @pytest.mark.parametrize(
