@@ -16,7 +16,8 @@ Meanings = dict[str, dict[str, float]]  # for each name, the chance that it cove
 
 HEDGED = 0.85  # what is left of a claim's confidence after "I think"
 _HEDGE = re.compile(
-    r"\b(i (think|believe|guess|doubt|heard|was told)|not sure|maybe|probably|perhaps|might|supposedly|apparently)\b",
+    r"\b(i (think|believe|guess|suspect|reckon|assume|doubt|heard|was told)|(not|pretty|fairly) sure"
+    r"|maybe|probably|perhaps|might|supposedly|apparently)\b",
     re.I,
 )
 # "Avoid the other squares" is about them all. "The other squares teleport you" is only about some.

@@ -59,6 +59,9 @@ class Stances:
         rng, opposite = self.rng, _opposite_of(frame)
         if frame.claims[0].predicate == "nothing":
             return self._idle()
+        if rng.random() < 0.08:
+            clause = self.direct(frame, slots)
+            return clause._replace(template=self._fill("hunch", S=clause.template))
         if opposite and rng.random() < 0.4:
             return self._argued(opposite, slots, False)
         if frame.deniable and rng.random() < 0.55:
@@ -111,6 +114,7 @@ class Stances:
         ways = {
             right: 1 if holds else 4,
             self._fill("endorsed", S=right): 1,
+            self._fill("hunch", S=right): 1,
             f"{self._fill(thought, S=right)} {self._fill('and')} {echo}": 0.5,
             f"{self._asked(statement)} {self._answer(holds, rng.choice((echo, echo, again)))}": 2.5,
             self._fill("denied", S=wrong): 2 * reversing,

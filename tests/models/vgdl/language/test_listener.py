@@ -171,9 +171,11 @@ def test_a_shade_is_not_taken_for_a_typo(shade):
     }
 
 
-def test_a_hedge_lowers_confidence():
+@pytest.mark.parametrize("hedge", ["I think", "I believe", "I guess", "I'm pretty sure", "Maybe"])
+@pytest.mark.parametrize("warning", ["red is deadly", "red kills you"])
+def test_a_hedge_lowers_confidence(hedge, warning):
     plain, hedged = (
-        built_in_listener().read(text, COLORS).claims for text in ("Red is deadly", "I think red is deadly")
+        built_in_listener().read(text, COLORS).claims for text in (warning, f"{hedge} {warning}")
     )
     assert 0.5 < hedged[Claim("kills", ("RED",))] < 0.9 * plain[Claim("kills", ("RED",))]
 
