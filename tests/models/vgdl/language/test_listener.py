@@ -223,12 +223,23 @@ def benchmark_script():
     return runpy.run_path(str(ROOT / "benchmarks" / "listener.py"))
 
 
-@pytest.mark.parametrize("name", ["everyday"])
-def test_labelled_messages(name, benchmark_script):
+def scored(name, benchmark_script):
     rows = benchmark_script["read_labelled"](Path(__file__).with_name(f"{name}.tsv"))
-    counts, misses = benchmark_script["score_labelled"](built_in_listener(), rows)
+    return benchmark_script["score_labelled"](built_in_listener(), rows)
+
+
+def test_everyday_sentences(benchmark_script):
+    counts, misses = scored("everyday", benchmark_script)
     assert not counts["opposite"], misses
     assert counts["found"] >= 0.85 * counts["made"] and counts["false"] <= 0.04 * counts["heard"], misses
+
+
+def test_whole_messages(benchmark_script):
+    counts, misses = scored("messages", benchmark_script)
+    assert not counts["opposite"], misses
+    assert counts["true facts found"] >= 0.85 * counts["true facts"], misses
+    assert counts["false facts found"] <= 0.04 * counts["false facts"], misses
+    assert counts["false"] <= 0.04 * counts["heard"], misses
 
 
 def test_people_are_understood(shared, benchmark_script, capsys):
