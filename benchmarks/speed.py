@@ -6,7 +6,6 @@ GAMES holds a folder for each of the ten games of Colas et al. Every measurement
 thread, for each checkout in turn, and with caches of its own.
 """
 
-import csv
 import json
 import os
 import statistics
@@ -14,21 +13,29 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import typer
 
 HERE = Path(__file__).resolve().parents[1]
-LINES = (HERE / "examples" / "paper_limits.csv").read_text().splitlines()
-LIMITS = {row.pop("game"): row for row in csv.DictReader(line for line in LINES if line[0] != "#")}
+
+
+def ten_games(games):
+    """Each with its limits."""
+    from ppl.models.vgdl import load_game
+    from ppl.models.vgdl.experiments.limits_file import read_limits
+
+    folders = {path.name.lower(): path for path in games.iterdir()}
+    limits = read_limits(HERE / "examples" / "paper_limits.csv")
+    return [(load_game(folders[name]), row) for name, row in limits.items()]
 
 
 def engine(games):
-    from ppl.models.vgdl import load_game
     from ppl.models.vgdl.engine.benchmark import measure_engine
 
-    rates = [measure_engine(load_game(games / name), repeats=3)["steps_per_cpu_second"] for name in LIMITS]
+    rates = [measure_engine(game, repeats=3)["steps_per_cpu_second"] for game, _ in ten_games(games)]
     return {"engine, median steps a CPU second": statistics.median(rates)}
 
 
@@ -64,12 +71,7 @@ def frames(games):
     from ppl.models.vgdl import learn, load_game
 
     learn(load_game("vault"))  # compiles
-    costs = [
-        warm_cost(
-            lambda name=name, row=row: learn(load_game(games / name), **{k: int(v) for k, v in row.items()})
-        )
-        for name, row in LIMITS.items()
-    ]
+    costs = [warm_cost(partial(learn, game, **limits)) for game, limits in ten_games(games)]
     return {
         "ten games, CPU ms a frame": 1000 * sum(cost for cost, _ in costs) / sum(r.frames for _, r in costs),
         "ten games, lives lost": sum(result.lives_lost for _, result in costs),

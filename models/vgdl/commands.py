@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ppl.files import cache_folder
 from ppl.models.folders import check_writable, results_in
 from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
 
@@ -34,8 +35,7 @@ def configure_jax(cache: bool = True) -> None:
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # every call is short, and waited for
     if cache and "JAX_COMPILATION_CACHE_DIR" not in os.environ:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hearsay", "jax")
-        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder("jax")))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from llvmlite import binding as llvm
 
 from ppl.errors import InputError
-from ppl.files import write_atomically
+from ppl.files import cache_folder, write_atomically
 
 MAX_BYTES = 50_000_000  # past this, the entries that were used longest ago are deleted
 SOURCE = Path(__file__).parents[1]
@@ -20,7 +20,7 @@ _VERSION = 1
 
 
 def folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hearsay", "native")
+    return cache_folder("native")
 
 
 @functools.cache

@@ -41,6 +41,12 @@ class _Builder(ir.IRBuilder):
     def put(self, pointer: Any, offset: int, value: Any) -> None:
         self.store(value, self.at(pointer, offset))
 
+    def variable(self, kind: ir.Type, count: int | None = None) -> Any:
+        """Room on the stack, taken once however often this point is reached."""
+        with self.goto_block(self.function.entry_basic_block):
+            self.position_at_start(self.function.entry_basic_block)
+            return self.alloca(kind, count)
+
     def bump(self, pointer: Any, offset: int, amount: Any) -> Any:
         """Add to a counter that threads share, and return what it was."""
         return self.atomic_rmw("add", self.at(pointer, offset), amount, "seq_cst")
@@ -62,10 +68,7 @@ class _Builder(ir.IRBuilder):
 
     @contextlib.contextmanager
     def counting(self, start: Any, stop: Any) -> Iterator[Any]:
-        with self.goto_block(self.function.entry_basic_block):
-            self.position_at_start(self.function.entry_basic_block)
-            counter = self.alloca(LONG)
-        self.store(start, counter)
+        self.store(start, counter := self.variable(LONG))
         with self.forever() as go_on_if:
             go_on_if(self.icmp_signed("<", index := self.load(counter, typ=LONG), stop))
             yield index
@@ -146,9 +149,7 @@ def _call_helpers(b: _Builder, helper: ir.Function, job: Any, wanted: Any) -> No
     api, context = b.get(b.argument, _API), b.get(b.argument, _CONTEXT)
 
     def ask(name: str, *fields: Any) -> Any:
-        with b.goto_block(b.function.entry_basic_block):
-            b.position_at_start(b.function.entry_basic_block)
-            request = untyped(b.alloca(LONG, 2 + len(fields)))
+        request = untyped(b.variable(LONG, 2 + len(fields)))
         for n, field in enumerate((LONG(16 + 8 * len(fields)), _NULL, *fields)):
             b.put(request, 8 * n, field)
         kind = ir.FunctionType(POINTER, [POINTER]).as_pointer()

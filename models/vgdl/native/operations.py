@@ -116,8 +116,6 @@ def apply(b: ir.IRBuilder, name: str, dtype: Any, operands: list[Any], params: d
         return _compare(b, _SIGNS[name], kind, *operands)
     if name == "convert_element_type":
         return _convert(b, kind, first, params["new_dtype"])
-    if name == "bitcast_convert_type":
-        return b.bitcast(first, type_of(params["new_dtype"]))
     if name == "select_n" and kind == "b":
         return b.select(first, operands[-1], operands[1])
     if name not in OPERATIONS[kind]:
