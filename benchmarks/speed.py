@@ -80,7 +80,7 @@ def frames(games):
 
 
 def scan_times(copies, steps, observe):
-    """The least CPU time and wall time of a scan over random keys. No copy ends within it."""
+    """The least CPU time and wall time of a scan over random keys, and how many reached a copy still in play."""
     import jax
 
     from ppl.models.vgdl import load_game
@@ -89,28 +89,31 @@ def scan_times(copies, steps, observe):
     batch = BatchedGame(load_game("orchard"))
 
     def step(state, keys):
+        playing = ~(state.won | state.lost | state.cut_off | state.overflowed)
         state = batch.step(state, keys)
-        return state, batch.observe(state)["board"][..., -1].argmax(1).sum() if observe else state.reward
+        seen = batch.observe(state)["board"][..., -1].argmax(1).sum() if observe else state.reward
+        return state, (playing, seen)
 
     play = jax.jit(lambda state, keys: jax.lax.scan(step, state, keys)[1])
     state, keys = batch.reset(np.arange(copies)), np.random.default_rng(0).integers(6, size=(steps, copies))
     times = []
     for _ in range(6):
         cpu, wall = time.process_time(), time.perf_counter()
-        play(state, keys).block_until_ready()
+        playing, _ = jax.block_until_ready(play(state, keys))
         times.append((time.process_time() - cpu, time.perf_counter() - wall))
-    return np.min(times, 0)
+    return *np.min(times, 0), int(playing.sum())
 
 
 def batches(games):
-    return {
-        f"256 copies, {title}, keys a CPU second": 256 * 100 / scan_times(256, 100, observe)[0]
-        for title, observe in (("no observations", False), ("observations", True))
-    }
+    rates = {}
+    for title, observe in (("no observations", False), ("observations", True)):
+        cpu, _, presses = scan_times(256, 100, observe)
+        rates[f"256 copies, {title}, keys a CPU second"] = presses / cpu
+    return rates
 
 
 def cores(games):
-    cpu, wall = scan_times(512, 200, observe=False)
+    cpu, wall, _ = scan_times(512, 200, observe=False)
     return {"512 copies, wall ms": 1000 * wall, "512 copies, CPU ms": 1000 * cpu}
 
 
