@@ -4,22 +4,21 @@ import copy
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import jax
 import numpy as np
 from matplotlib.figure import Figure
 
 from ppl.models.figures import save_figure
 from ppl.models.vgdl import Beliefs, Episode, Game
-from ppl.models.vgdl.syntax.game import EDGE, REMOVING_EFFECTS, Effect
-from ppl.models.vgdl.theory import likelihood, memory
+from ppl.models.vgdl.engine.traits import traits_of_rule
+from ppl.models.vgdl.perception.clips import clip_of, size_for
+from ppl.models.vgdl.perception.records import Record
+from ppl.models.vgdl.perception.tallies import kinds_in
+from ppl.models.vgdl.perception.tracker import Transition
+from ppl.models.vgdl.syntax.game import EDGE
+from ppl.models.vgdl.theory import likelihood
 from ppl.models.vgdl.theory.beliefs import gist
 from ppl.models.vgdl.theory.learner import Learner
-from ppl.models.vgdl.theory.records import Record
 from ppl.models.vgdl.theory.space import Part
-from ppl.models.vgdl.theory.tallies import kinds_in
-from ppl.models.vgdl.theory.tracker import Transition
-
-_fit = jax.jit(likelihood.fit)
 
 
 def _only_seen_contacts(event: Transition, seen: np.ndarray) -> bool:
@@ -51,23 +50,28 @@ def predictions(learner: Learner, episodes: Iterable[Episode]) -> tuple[int, int
         for action, frame in zip(episode.actions, episode.frames[1:], strict=True):
             event = tracker.advance(action, frame)
             if not event.present >> known and event.kinds.max() < known and _only_seen_contacts(event, seen):
-                clips.append(memory.clip_of(event, learner.tallies))
+                clips.append(clip_of(event, learner.tallies))
     wrong = 0
     for batch in (clips[start : start + 32] for start in range(0, len(clips), 32)):
         experience = likelihood.experience_of(
-            batch, learner.tallies, capacity, memory.size_for(batch), None, 0
+            batch,
+            learner.tallies,
+            capacity,
+            size_for(batch, learner.space.vocabulary, len(tracker.resources)),
+            None,
+            0,
         )
-        wrong += int(np.count_nonzero(_fit(learner.best, learner.cast, experience).mistaken))
+        wrong += int(np.count_nonzero(likelihood.fit(learner.best, learner.known, experience).mistaken))
     return len(clips) - wrong, len(clips)
 
 
 def _facts(game: Game) -> Iterator[tuple[str, str, str]]:
     for rule in (gist(rule, game) for rule in game.rules if rule.partner != EDGE):
         actor, partner = game[rule.actor].color, game[rule.partner].color
-        if rule.effect in REMOVING_EFFECTS:
+        if traits_of_rule(game, rule).removes:
             yield "removes", actor, partner
-        elif rule.effect in (Effect.stepBack, Effect.bounceForward):
-            yield rule.effect.name, min(actor, partner), max(actor, partner)
+        elif rule.effect in ("stepBack", "bounceForward"):
+            yield rule.effect, min(actor, partner), max(actor, partner)
 
 
 def forecasts(learner: Learner, beliefs: Beliefs, game: Game) -> list[tuple[float, bool, bool]]:

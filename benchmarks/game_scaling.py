@@ -12,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from ppl.models.vgdl import Game, learn, parse_game
-from ppl.models.vgdl.commands import configure_jax
+from ppl.models.vgdl.native.compiling import configure_jax
 
 # The gem is walled in, so a run lasts until the frame cap.
 RULES = """BasicGame

@@ -17,11 +17,11 @@ from beliefs import forecasts, plot_calibration, predictions
 
 from ppl.files import write_atomically
 from ppl.models.vgdl import Episode, Game, format_game, load_game
+from ppl.models.vgdl.agent.match import Limits, Match
+from ppl.models.vgdl.agent.run import Run
 from ppl.models.vgdl.baselines.random_keys import RandomKeys
-from ppl.models.vgdl.commands import configure_jax
 from ppl.models.vgdl.experiments.limits_file import read_limits
-from ppl.models.vgdl.match import Limits, Match
-from ppl.models.vgdl.run import Run
+from ppl.models.vgdl.native.compiling import configure_jax
 from ppl.models.vgdl.syntax.disguise import disguise
 from ppl.models.vgdl.theory.learner import Learner
 

@@ -33,12 +33,12 @@ from ppl.models.vgdl.language.claims import (
     claims_of,
     colors_of,
 )
-from ppl.models.vgdl.language.listener import listener_for
-from ppl.models.vgdl.language.naming import meanings, name_of
-from ppl.models.vgdl.language.reading import read_advice_file
-from ppl.models.vgdl.language.words import words_of
+from ppl.models.vgdl.language.listening.listener import listener_for
+from ppl.models.vgdl.language.listening.naming import meanings, name_of
+from ppl.models.vgdl.language.listening.reading import read_advice_file
+from ppl.models.vgdl.language.listening.words import words_of
 from ppl.models.vgdl.syntax.colors import PALETTE
-from ppl.models.vgdl.syntax.game import AVATARS, Effect, Rule
+from ppl.models.vgdl.syntax.game import Rule
 
 PLAYER = "DARKBLUE"  # in labelled messages that claim no other
 app = typer.Typer()
@@ -77,10 +77,10 @@ def fact_aucs(scores, labels):
 
 def with_danger_reversed(game, color):
     """The same game, but that this colour kills the player if it did not, and does not if it did."""
-    you = next(sprite.name for sprite in game.types if sprite.cls in AVATARS)
+    you = game.avatars[0]
     other = next(sprite.name for sprite in game.types if sprite.color == color)
     rules = [rule for rule in game.rules if {rule.actor, rule.partner} != {you, other}]
-    rules += [Rule(you, other, Effect.killSprite)] * (Claim("kills", (color,)) not in claims_of(game))
+    rules += [Rule(you, other, "killSprite")] * (Claim("kills", (color,)) not in claims_of(game))
     return replace(game, rules=tuple(rules))
 
 

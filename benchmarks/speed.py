@@ -161,9 +161,9 @@ def main(
     other: Path, games: Path, only: list[str] = tuple(PARTS), inside: str = typer.Option("", hidden=True)
 ):
     if inside:
-        from ppl.models.vgdl.commands import configure_jax
+        from ppl.models.cli import vgdl
 
-        configure_jax()
+        vgdl.configure_jax()
         return print(json.dumps(PARTS[inside](games)))
     with tempfile.TemporaryDirectory() as caches:
         print(f"{'':50} {'other':>12} {'this':>12} {'this / other':>13}")

@@ -8,10 +8,10 @@ from ppl.errors import InputError
 from ppl.models.blockworld.cli import blocks, blocks_eval
 from ppl.models.gstp.cli import goal, walk
 from ppl.models.kernel_cli import kernels
-from ppl.models.vgdl import commands as vgdl
-from ppl.models.vgdl.experiments.commands import chain, experiment
-from ppl.models.vgdl.language.commands import advice
-from ppl.models.vgdl.web.commands import play
+from ppl.models.vgdl.commands import learning as vgdl
+from ppl.models.vgdl.commands.advice import advice
+from ppl.models.vgdl.commands.experiments import chain, experiment
+from ppl.models.vgdl.commands.play import play
 
 app = typer.Typer(
     help="Probabilistic programs that learn from what they see and from what they are told.",

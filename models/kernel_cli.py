@@ -17,7 +17,7 @@ TASKS = {
     "trans-dimensional": "ppl.inference.benchmark:trans_dimensional_task",
     "goal": "ppl.models.kernel_tasks:goal_task",
     "blocks": "ppl.models.kernel_tasks:blocks_task",
-    "rules": "ppl.models.vgdl.kernel_task:rules_task",
+    "rules": "ppl.models.vgdl.theory.kernel_task:rules_task",
 }
 MAX_PARTICLE_STEPS = 100_000_000
 

@@ -33,7 +33,7 @@ from ppl.choices import ChoiceError, Entries, covered, join, selected
 from ppl.data import Gappy, as_array
 from ppl.density import Distribution
 from ppl.errors import InputError
-from ppl.jax_internals import traced
+from ppl.jax_internals import in_any_row, traced
 from ppl.keys import Key, derive
 from ppl.trace import Site
 
@@ -166,7 +166,7 @@ class Run:
             return value, False
         if drawn is None and self.key is not None:
             with contextlib.suppress(NotImplementedError):
-                drawn = density.draw(distribution, derive(self.key, address))
+                drawn = _draw_if_needed(distribution, derive(self.key, address), value, fresh)
             if self.detach is not None and self.detach(distribution):
                 self.detached.add(address)
                 drawn = jax.lax.stop_gradient(drawn) if traced(*jax.tree.leaves(drawn)) else drawn
@@ -222,6 +222,17 @@ def current_run() -> Run:
 
 def currently_live() -> Flag:
     return True if (run := _current.get()) is None else run.live
+
+
+def _draw_if_needed(distribution: Distribution, key: Key, value: Any, fresh: Flag) -> Any:
+    """A move seldom brings a masked choice into being, and drawing a discrete one costs more than a branch."""
+    if not (traced(fresh) and is_array(value) and jnp.issubdtype(value.dtype, np.integer)):
+        return density.draw(distribution, key)
+
+    def draw() -> Any:
+        return cast(density.draw(distribution, key), value.dtype).reshape(value.shape)
+
+    return jax.lax.cond(in_any_row(jnp.any(fresh)), draw, lambda: jnp.asarray(value))
 
 
 def _checked(address: str, distribution: Distribution, value: Any, source: str, depth: int = 0) -> Any:

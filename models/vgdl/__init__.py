@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 from ppl.lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from .agent.run import Result, infer, learn
+    from .engine.observation import Episode, Observation
     from .engine.session import replay
-    from .episodes import load_episode, save_episode
     from .generation.selection import generate_game
-    from .language.writer import write_advice
-    from .observation import Episode, Observation
-    from .run import Result, infer, learn
+    from .language.speaking.writer import write_advice
+    from .perception.episodes import load_episode, save_episode
     from .syntax.folder import bundled_games, load_game, save_game
     from .syntax.game import Game
     from .syntax.parser import parse_game
@@ -41,5 +41,8 @@ if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
         __name__,
         __all__,
-        ("syntax.folder", "engine.session", "episodes", "language.writer", "run", "generation.selection"),
+        (
+            *("syntax.folder", "engine.session", "perception.episodes"),
+            *("language.speaking.writer", "agent.run", "generation.selection"),
+        ),
     )

@@ -9,23 +9,26 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .engine import kernels
+from .agent.match import Limits, frames_of_key
+from .engine import compiled
 from .engine.chance import Chance
+from .engine.encoding import ONE_POINT
 from .engine.frame import step
-from .engine.points import unpack
-from .engine.scalar import Memory, Scalar, at, f32, has_bit, i32, on_cpu
 from .engine.session import Session
 from .engine.world import FIRST_ROW, FULL, LOST, PLAYING, WON, Size
-from .match import Limits, frames_of_key
 from .native import kernel
-from .syntax.game import AVATARS, CELL, Action, Game
+from .native.scalar import Memory, Scalar, at, f32, has_bit, i32, on_cpu
+from .rules.grid import CELL, Action, unpack
+from .syntax.game import Game
 
 
 class State(NamedTuple):
     """Every field has one row for each copy."""
 
     memory: jax.Array
-    reward: jax.Array  # the change in score over the last key press
+    reward: (
+        jax.Array
+    )  # the change in score over the last key press; a float if the game has fractional scores
     won: jax.Array
     lost: jax.Array
     cut_off: jax.Array
@@ -34,7 +37,7 @@ class State(NamedTuple):
 
 def channels_of(game: Game) -> list[str]:
     """The colours in alphabetical order, which gives away nothing of the rules."""
-    return sorted(sprite.color for sprite in game.types)
+    return sorted(game.colors)
 
 
 def footprints(x: Any, y: Any, shape: tuple[int, int]) -> Iterator[tuple[Any, Any, Any]]:
@@ -65,23 +68,28 @@ class BatchedGame:
         Session(game, level)  # checks the level
         Limits(max_frames=max_frames, frames_per_key=frames_per_key)  # checks their ranges
         self.colors, (width, height) = channels_of(game), game.shape(level)
-        size = Size.fitting(max(len(game.placements(level)), max_sprites), width * height)
-        program = kernels.compile_game(game)
-        first = kernels.start(size, program, kernels.level_scene(game, level, size), 0)
+        game = game.at(level)
+        size = compiled.level_size(game, level, max_sprites)
+        program = compiled.compile_game(game)
+        first = compiled.start(size, program, compiled.level_scene(game, level, size), 0)
         durations = np.array([len(frames_of_key(action, frames_per_key)) for action in Action])
         terms = _Terms(program, first, durations, max_frames, auto_reset)
         look = _Look(
             np.array([self.colors.index(sprite.color) for sprite in game.types]),
-            np.uint32(sum(1 << n for n, sprite in enumerate(game.types) if sprite.cls in AVATARS)).view(
-                np.int32
-            ),
+            np.uint32(sum(1 << game.index[name] for name in game.avatars)).view(np.int32),
             np.array([self.colors.index(game[name].color) for name in game.resources] or [0]),
         )
         shape = height, width, len(self.colors) + 1
 
+        is_whole = all(line.score == int(line.score) for line in (*game.rules, *game.endings))  # type: ignore[attr-defined]
+
+        def _state(memory: jax.Array, whole: Any, fraction: Any, status: Any, cut_off: Any) -> State:
+            reward = whole if is_whole else whole + fraction / np.float32(ONE_POINT)
+            return State(memory, reward, status == WON, status == LOST, cut_off, status == FULL)
+
         def reset(seed: jax.Array) -> State:
-            memory = jnp.asarray(first).at[kernels.layout(size).seed.start].set(seed)
-            return _state(memory, np.int32(0), np.int32(PLAYING), np.False_)
+            memory = jnp.asarray(first).at[compiled.layout(size).seed.start].set(seed)
+            return _state(memory, np.int32(0), np.int32(0), np.int32(PLAYING), np.False_)
 
         self._reset, self._step, self._observe = (
             on_cpu(jax.jit(jax.vmap(one)))
@@ -105,10 +113,6 @@ class BatchedGame:
         return dict(zip(("board", "held"), self._observe(state.memory), strict=True))
 
 
-def _state(memory: jax.Array, reward: Any, status: Any, cut_off: Any) -> State:
-    return State(memory, reward, status == WON, status == LOST, cut_off, status == FULL)
-
-
 class _Terms(NamedTuple):
     program: Any
     first: Any  # the state in which an episode starts
@@ -119,8 +123,8 @@ class _Terms(NamedTuple):
 
 @kernel(static=1)
 def _press(size: Size, terms: _Terms, state: jax.Array, key: Scalar) -> tuple[jax.Array, ...]:
-    """The state after one key press, and the press's reward, status and whether it was cut off."""
-    world = kernels.new_world(size, terms.program)
+    """The state after one key press, and the press's reward in two parts, its status and whether it was cut off."""
+    world = compiled.new_world(size, terms.program)
     memory, chance = world.memory, Chance(world)
 
     def play_frame(frame: Scalar) -> Scalar:
@@ -133,15 +137,13 @@ def _press(size: Size, terms: _Terms, state: jax.Array, key: Scalar) -> tuple[ja
         world.seed.value = seed * 1664525 + 1013904223  # not the next, which another copy probably has
 
     def press() -> tuple[Scalar, ...]:
-        frames, score = (
-            jnp.minimum(at(terms.durations, key), terms.max_frames - world.time.value),
-            world.score.value,
-        )
+        frames = jnp.minimum(at(terms.durations, key), terms.max_frames - world.time.value)
+        score, fraction = world.score.value, world.fraction.value
         memory.loop(lambda frame: (frame < frames) & (world.status.value == PLAYING), play_frame, 0)
-        reward, status = world.score.value - score, world.status.value
+        reward, status = (world.score.value - score, world.fraction.value - fraction), world.status.value
         cut_off = (status == PLAYING) & (world.time.value >= terms.max_frames)
         memory.when(terms.auto_reset & (cut_off | (status != PLAYING)))(start_again)
-        return reward, status, cut_off
+        return *reward, status, cut_off
 
     state, outcome = memory.run_for(press, state)
     return state, *outcome
@@ -157,7 +159,7 @@ class _Look(NamedTuple):
 def _observe(
     size: Size, shape: tuple[int, int, int], num_resources: int, look: _Look, state: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    world, (height, width, depth) = kernels.layout_in(size, state), shape
+    world, (height, width, depth) = compiled.layout_in(size, state), shape
     canvas, purse = Memory(), Memory()
     board, held = canvas.exact_column(height * width * depth, real=True), purse.column(depth, real=True)
 
@@ -171,11 +173,11 @@ def _observe(
 
         x, y = unpack(world.pos[row])
         aligned = (lax.rem(x, CELL) | lax.rem(y, CELL) == 0) & ~world.outside(world.pos[row])
-        canvas.switch(i32(aligned), [straddle, lambda: add(world.cell_at(x, y), 1.0)])
+        canvas.either(aligned, lambda: add(world.cell_at(x, y), 1.0), straddle)
 
     def paint_row(index: Scalar, you: Scalar) -> Scalar:
         row = FIRST_ROW + index
-        kind, alive = world.kind[row], world.doomed[row] == 0
+        kind, alive = world.kind[row], (world.doomed[row] == 0) & ~world.outside(world.pos[row], CELL - 1)
         canvas.when(alive)(lambda: paint(row, at(look.channel, kind)))
         oldest = (you == 0) | (world.serial[row] < world.serial[you])
         return jnp.where(alive & has_bit(look.avatars, kind) & oldest, row, you)

@@ -7,11 +7,12 @@ import numpy as np
 
 from ppl.errors import InputError
 
+from .agent.match import Limits, frames_of_key
 from .batched import channels_of, footprints
 from .engine.session import Session, parse_action
-from .match import Limits, frames_of_key
+from .rules.grid import Action
 from .syntax.folder import load_game
-from .syntax.game import FRAMES_PER_SECOND, Action, Game
+from .syntax.game import FRAMES_PER_SECOND, Game
 from .views.pictures import draw_board
 
 try:
@@ -37,8 +38,9 @@ class GameEnv(gymnasium.Env[Arrays, int]):
         max_frames: int = 3000,
         frames_per_key: int = 4,
         render_mode: str | None = None,
+        dialect: str | None = None,
     ) -> None:
-        self._game = game if isinstance(game, Game) else load_game(game)
+        self._game = game if isinstance(game, Game) else load_game(game, dialect)
         self._level, self._limits = level, Limits(max_frames=max_frames, frames_per_key=frames_per_key)
         self._session = Session(self._game, level, 0, max_frames)
         if render_mode not in (None, *self.metadata["render_modes"]):
@@ -49,7 +51,7 @@ class GameEnv(gymnasium.Env[Arrays, int]):
         self.action_space = gymnasium.spaces.Discrete(len(Action))  # type: ignore[assignment]
         self.observation_space = gymnasium.spaces.Dict(  # type: ignore[assignment]
             board=gymnasium.spaces.Box(0, 1, self._board_shape),
-            held=gymnasium.spaces.Box(0, 2**31, (len(self.colors),)),
+            held=gymnasium.spaces.Box(-1, 2**31, (len(self.colors),)),
         )
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012 (Gymnasium reads it from the class)

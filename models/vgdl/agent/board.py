@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ..engine.kernels import new_world
-from ..engine.scalar import at
+from ..engine.compiled import new_world
 from ..engine.world import FIRST_ROW, Size
-from ..syntax.game import CELL, MAX_RESOURCES, Game
-from ..theory.records import Record, recall
-from ..theory.tracker import Tracker, mask_of
+from ..native.scalar import at
+from ..perception.records import Record
+from ..perception.tallies import kinds_in
+from ..perception.tracker import Tracker, mask_of
+from ..rules.grid import CELL
+from ..syntax.game import MAX_TYPES, Game
+from ..theory.hidden_state import recall
 
 
 class Situation(NamedTuple):
@@ -41,8 +44,11 @@ class Board:
     def __init__(self, game: Game, tracker: Tracker) -> None:
         observation = tracker.observation
         by_color = {sprite.color: kind for kind, sprite in enumerate(game.types)}
-        self._records = tracker.records
-        self.kind = np.array([by_color[color] for color in tracker.colors])[self._records[:, Record.KIND]]
+        self._records, self._vocabulary = tracker.records, game.vocabulary
+        self._kinds = np.array(
+            [by_color.get(color, -1) for color in tracker.colors]
+        )  # some are of other levels
+        self.kind = self._kinds[self._records[:, Record.KIND]]
         self.x, self.y, self.time, self.avatar = (
             observation.x,
             observation.y,
@@ -78,14 +84,18 @@ class Board:
     @cached_property
     def size(self) -> Size:
         """Leaves room for births."""
-        return Size.fitting(len(self.kind) + 100, self.width * self.height)
+        return Size.fitting(self._vocabulary, len(self.kind) + 100, self.width * self.height, len(self.held))
 
     def situation(self, kinds: np.ndarray | None = None) -> Situation:
         """The board with only the flagged kinds, or with all."""
         keep = np.ones(len(self.kind), bool) if kinds is None else kinds[self.kind]
-        records, held = np.zeros((self.size.rows, Record.NEXT), np.int32), np.zeros(MAX_RESOURCES, np.int32)
+        records, held = np.zeros((self.size.rows, Record.NEXT), np.int32), np.zeros(MAX_TYPES, np.int32)
         records[: keep.sum()] = self._records[keep, : Record.NEXT]
         records[: keep.sum(), Record.KIND] = self.kind[keep]
+        masks = records[: keep.sum(), Record.WAS_NEAR : Record.TOUCHING + 1]
+        masks[:] = kinds_in(masks)[..., : len(self._kinds)] @ np.where(
+            self._kinds >= 0, 1 << self._kinds.clip(0), 0
+        )
         held[: len(self.held)] = list(self.held.values())
         numbers = keep.sum(), self.width, self.height, self.time, keep[: self.avatar].sum()
         return Situation._make([records, *map(np.int32, numbers), held])
@@ -99,8 +109,8 @@ def imagine(size: Size, program: jax.Array, situation: Situation) -> jax.Array:
         world.reset(situation.width, situation.height, situation.time, 0)
         world.load(
             situation.count,
-            lambda i: recall(world.program, situation.time, lambda field: at(situation.records, i, field)),
+            lambda i: recall(world, situation.time, lambda field: at(situation.records, i, field)),
         )
-        world.give(FIRST_ROW + situation.avatar, lambda resource: at(situation.held, resource))
+        world.endow(FIRST_ROW + situation.avatar, lambda slot: at(situation.held, slot))
 
     return world.memory.run(load)[: world.state_size]

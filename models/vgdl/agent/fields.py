@@ -4,7 +4,6 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from ..syntax.game import Class
 from .board import Board
 from .roles import Roles
 
@@ -20,16 +19,14 @@ class Walk:
         toll[self.start] = min(toll[self.start], 1)
         grid = np.arange(len(toll)).reshape(board.height, board.width)
         sides = [(grid[:, :-1], grid[:, 1:])]
-        if roles.game.types[roles.avatar].cls != Class.FlakAvatar:
+        if roles.climbs:
             sides.append((grid[:-1], grid[1:]))
         one, other = (np.concatenate([side[end].ravel() for side in sides]) for end in (0, 1))
         origins, ends = np.concatenate([one, other]), np.concatenate([other, one])
         jumps = [
             (board.cell[portal], cell, 1 + GAMBLE * (len(exits) - 1))
             for portal in np.flatnonzero(roles.portal[board.kind])
-            for exits in [
-                board.cell[board.kind == roles.game.index[roles.game.types[board.kind[portal]].stype or ""]]
-            ]
+            for exits in [board.cell[np.isin(board.kind, roles.sought_by(board.kind[portal]))]]
             for cell in exits
         ]
         mouths, exits, fares = np.array(jumps).reshape(-1, 3).T

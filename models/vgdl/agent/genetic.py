@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..syntax.game import Action, Effect, Game
-from .aiming import Outlook
+from ..rules.grid import Action
+from ..syntax.game import Game
 from .board import Board
 from .goals import IDLE, Goal
 from .knowledge import Knowledge
+from .objectives import Outlook
 from .planner import available_keys
 from .rollouts import Weights
 from .tactics import Simulator
@@ -31,7 +32,7 @@ def subgoal_values(knowledge: Knowledge, board: Board) -> np.ndarray:
         (WIN_VALUE, removes & roles.must_go[:, None]),
         (PROTECT_VALUE, (removes & raiders[:, None]) | ((created >= 0) & roles.protected[created])),
         (TOOL_VALUE, (created >= 0) & tools[created]),
-        (COLLECT_VALUE, roles.has[Effect.addResource] | (roles.points > 0)),
+        (COLLECT_VALUE, roles.collects | (roles.points > 0)),
     ]
     use = np.max([value * (flags | flags.T) for value, flags in uses], axis=0)
     present = (board.counts > 0) & ~roles.is_player & ~roles.is_shot

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..syntax.game import Class, Effect
 from .board import Board
 from .knowledge import Knowledge
 
@@ -193,8 +192,8 @@ class Agenda:
     def retests(self) -> Iterator[Goal]:
         """What killed, or took a resource, may do otherwise with other things in hand."""
         knowledge, roles, held = self.knowledge, self.roles, self.board.held
-        hazards = (roles.has[Effect.killSprite, roles.avatar] | knowledge.untested_bare) & ~roles.lively
-        lacking = np.array([t.cls == Class.ResourcePack and not held[t.name] for t in knowledge.game.types])
+        hazards = (roles.kills[roles.avatar] | knowledge.untested_bare) & ~roles.lively
+        lacking = np.array([held.get(name) == 0 for name in knowledge.game.index])
         if (hazards & self.present).any():
             yield from (self.touch(kind, "collect") for kind in _kinds(lacking & self.present))
         flags = hazards & self.present & knowledge.untested_as_held & (any(held.values()) | ~roles.lethal)

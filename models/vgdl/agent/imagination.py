@@ -6,8 +6,11 @@ from dataclasses import replace
 import jax
 import numpy as np
 
-from ..engine.kernels import compile_game
-from ..syntax.game import Class, Effect, Ending, Game, Rule
+from ..engine.compiled import compile_game
+from ..engine.traits import traits_of_rule
+from ..rules.classes import IMMOVABLE
+from ..rules.effects import KILL_IF_HAS_LESS, KILL_SPRITE, NOTHING, STEP_BACK
+from ..syntax.game import Game, Rule, counter
 from .goals import Goal
 from .knowledge import Knowledge
 
@@ -21,7 +24,7 @@ def _goal_rules(game: Game, goal: Goal) -> list[Rule]:
     """Rules that do nothing, so that the planner can see them apply. They leave the score as it was."""
     names = [sprite.name for sprite in game.types]
     return [
-        Rule(names[a], names[b], Effect.nothing, score=score) for a, b in goal.contacts for score in (1, -1)
+        Rule(names[a], names[b], NOTHING.name, score=score) for a, b in goal.contacts for score in (1, -1)
     ]
 
 
@@ -36,13 +39,13 @@ def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]
     avatar = names[roles.avatar]
     rules = [
         replace(rule, score=PUSH)
-        if rule.effect == Effect.bounceForward and avatar in (rule.actor, rule.partner)
+        if traits_of_rule(game, rule).pushes and avatar in (rule.actor, rule.partner)
         else rule
         for rule in rules
     ]
     for rule in game.rules:
-        if rule.effect == Effect.removeResource and knowledge.untested_bare[game.index[rule.actor]]:
-            rules.append(Rule(avatar, rule.actor, Effect.killIfHasLess, rule.target))
+        if traits_of_rule(game, rule).gives < 0 and knowledge.untested_bare[game.index[rule.actor]]:
+            rules.append(Rule(avatar, rule.actor, KILL_IF_HAS_LESS.name, resource=rule.resource))
     unknown = knowledge.untested[roles.avatar] & ~roles.is_shot & ~roles.is_player & ~knowledge.braved
     unknown[list(goal.treads)] = False
     for kind in np.flatnonzero(unknown):
@@ -50,7 +53,7 @@ def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]
     stills = ~roles.lively & ~roles.is_shot & ~roles.is_player
     stills[list(goal.trusts)] = False
     for box, kind in np.argwhere(knowledge.untested & roles.pushable[:, None] & stills):
-        rules.append(Rule(names[box], names[kind], Effect.stepBack))
+        rules.append(Rule(names[box], names[kind], STEP_BACK.name))
     return [rule for rule in rules if frozenset((rule.actor, rule.partner)) not in sought]
 
 
@@ -58,21 +61,23 @@ def live_program(knowledge: Knowledge, goal: Goal) -> tuple[jax.Array, int]:
     """The program for rollouts, and how many of its rules are goal rules."""
     game = knowledge.game
     first = _goal_rules(game, goal)
-    rules = _believed_rules(knowledge, goal, Rule("", "", Effect.nothing, score=RISK))
+    rules = _believed_rules(knowledge, goal, Rule("", "", NOTHING.name, score=RISK))
     if (shot := knowledge.roles.shot) is not None:  # a trial shot is planned as if it would work
         marks = [game.types[b].name for a, b in goal.contacts if a == shot and not knowledge.roles.lethal[b]]
-        rules += [Rule(mark, game.types[shot].name, Effect.killSprite) for mark in marks]
+        rules += [Rule(mark, game.types[shot].name, KILL_SPRITE.name) for mark in marks]
     endings = tuple(replace(ending, score=0) for ending in game.endings)
-    return _program(Game("", game.types, (*first, *rules), endings)), len(first)
+    return _program(
+        Game("", game.types, (*first, *rules), endings, dialect=game.dialect), game.vocabulary
+    ), len(first)
 
 
 def frozen_program(knowledge: Knowledge, goal: Goal, kept: np.ndarray) -> tuple[jax.Array, int]:
     """The same for search, in a world with only the `kept` kinds, where nothing happens by itself."""
     game, roles = knowledge.game, knowledge.roles
     first = _goal_rules(game, goal)
-    rules = _believed_rules(knowledge, goal, Rule("", "", Effect.stepBack))
+    rules = _believed_rules(knowledge, goal, Rule("", "", STEP_BACK.name))
     types = tuple(
-        replace(sprite, cls=Class.Immovable) if lively else sprite
+        replace(sprite, cls=IMMOVABLE.name) if lively else sprite
         for sprite, lively in zip(game.types, roles.lively, strict=True)
     )
     losses = [
@@ -81,5 +86,7 @@ def frozen_program(knowledge: Knowledge, goal: Goal, kept: np.ndarray) -> tuple[
         if not ending.win and ending.types and all(kept[game.index[name]] for name in ending.types)
     ]
     cleared = tuple(game.types[kind].name for kind in goal.clear if kept[kind])
-    wins = [Ending(cleared, goal.spare, win=True)] if cleared else []
-    return _program(Game("", types, (*first, *rules), (*losses, *wins))), len(first)
+    wins = [counter(cleared, True, goal.spare)] if cleared else []
+    return _program(
+        Game("", types, (*first, *rules), (*losses, *wins), dialect=game.dialect), game.vocabulary
+    ), len(first)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..observation import Observation
-from ..syntax.game import Effect, Game
+from ..engine.observation import Observation
+from ..perception.tracker import Tracker
+from ..syntax.game import Game
 from ..theory.beliefs import doubts_of
 from ..theory.learner import Learner
-from ..theory.tracker import Tracker
+from .recommendations import Recommendations
 from .roles import Roles, roles_of
-from .tips import Tips
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +71,10 @@ def _without_overdue_endings(game: Game, observation: Observation) -> Game:
     return game if endings == game.endings else replace(game, endings=endings)
 
 
-def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
+def knowledge_of(learner: Learner, advised: Recommendations, setbacks: int) -> Knowledge:
     """`setbacks` counts the lives lost on this level while the avatar lived, in which caution did not pay."""
     tracker, tallies = learner.tracker, learner.tallies
-    game = _without_overdue_endings(tips.applied_to(learner.game), tracker.observation)
+    game = _without_overdue_endings(advised.applied_to(learner.game), tracker.observation)
     roles, known = _roles(game, tracker), len(tracker.colors)
     kinds = np.array(
         [tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types]
@@ -87,7 +87,7 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
     )
     avoided = np.zeros_like(tests, bool)
     avoided[roles.avatar] = avoided[:, roles.avatar] = roles.lethal
-    warned = tips.warned[kinds] & ~(roles.lively & tips.defiant)
+    warned = advised.warned[kinds] & ~(roles.lively & advised.defiant)
     doubts = doubts_of(learner)
     return Knowledge(
         game,
@@ -96,14 +96,14 @@ def knowledge_of(learner: Learner, tips: Tips, setbacks: int) -> Knowledge:
         tests,
         untested=(tests == 0) & ~_roles(learner.game, tracker).interacts & (kinds < known) & ~avoided,
         untested_as_held=as_held,
-        untested_bare=bare & roles.has[Effect.removeResource, :, roles.avatar] & ~roles.lethal,
+        untested_bare=bare & roles.spends[:, roles.avatar] & ~roles.lethal,
         unshoved=~np.append(tallies.shoved[:known], True)[kinds] & roles.blocks[roles.avatar],
         win_odds=np.append(doubts.win_odds, np.float64(0))[kinds],
         warned=warned,
-        commended=tips.commended[pairs],
+        commended=advised.commended[pairs],
         may_shoot=roles.shot is None and not tracker.fair_shots,
         braved=roles.lively
         & ~warned
-        & ((setbacks > roles.removes.any(0)) | roles.protected | tips.harmless[kinds]),
+        & ((setbacks > roles.removes.any(0)) | roles.protected | advised.harmless[kinds]),
         thwarted=setbacks > 0,
     )

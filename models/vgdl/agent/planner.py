@@ -5,11 +5,11 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from ..syntax.game import CELL, VECTORS, Action, Class
-from .aiming import Outlook, Waypoint
+from ..rules.grid import CELL, VECTORS, Action
 from .board import Board
 from .goals import IDLE, Agenda, Goal
 from .knowledge import Knowledge
+from .objectives import Outlook, Waypoint
 from .routes import find_route, find_shove
 from .tactics import Simulator, Tactician
 
@@ -21,9 +21,7 @@ ALLY_WAIT = 100  # frames to give an ally for clearing each obstacle
 
 
 def available_keys(knowledge: Knowledge) -> list[Action]:
-    cls = knowledge.game.types[knowledge.roles.avatar].cls
-    missing = {Class.MovingAvatar: [Action.SHOOT], Class.FlakAvatar: [Action.UP, Action.DOWN]}.get(cls, [])
-    return [action for action in Action if action not in missing]
+    return [Action.NOOP, *knowledge.roles.keys]
 
 
 class Planner:

@@ -1,17 +1,19 @@
 """The agent: it sees observations, and presses keys."""
 
+from collections.abc import Callable
 from typing import Protocol
 
-from ..language.testimony import Counsel
-from ..language.trust import trust_in
-from ..observation import Observation
-from ..syntax.game import Action, Class, Game
+from ..engine.observation import Observation
+from ..language.listening.advice import HeardAdvice
+from ..language.listening.trust import trust_in
+from ..perception.tracker import Tracker
+from ..rules.grid import Action
+from ..syntax.game import Game
 from ..theory.learner import Learner
-from ..theory.tracker import Tracker
 from .board import Board
 from .goals import IDLE, PATIENCE, Goal
 from .knowledge import Knowledge, certainty, knowledge_of
-from .tips import SETBACKS_TO_DOUBT, tips_from
+from .recommendations import SETBACKS_TO_DOUBT, recommendations_from
 
 
 class Planning(Protocol):
@@ -25,10 +27,13 @@ class Planning(Protocol):
 class Oracle:
     """Stands in for the learner: it is told the rules, but sees no more of the board."""
 
-    def __init__(self, game: Game) -> None:
-        self.game, self.tracker = game, Tracker()
+    def __init__(self, game: Game, level: Callable[[], int] = lambda: 0) -> None:
+        """`level` gives the number of the one that is beginning."""
+        self._whole, self._level = game, level
+        self.game, self.tracker = game, Tracker(game.vocabulary.dialect)
 
     def begin(self, observation: Observation) -> None:
+        self.game = self._whole.at(self._level())
         self.tracker.begin(observation)
 
     def observe(self, action: Action, observation: Observation) -> None:
@@ -39,8 +44,8 @@ class Oracle:
 
 
 class Agent:
-    def __init__(self, mind: Learner | Oracle, planner: Planning, counsel: Counsel | None = None) -> None:
-        self.mind, self.planner, self.counsel = mind, planner, counsel
+    def __init__(self, mind: Learner | Oracle, planner: Planning, heard: HeardAdvice | None = None) -> None:
+        self.mind, self.planner, self.heard = mind, planner, heard
         self._timeouts = self._setbacks = self._num_colors = 0
         self._doubting = False
 
@@ -71,12 +76,12 @@ class Agent:
         if strangers and tracker.observation.time == 0:
             return Action.SHOOT
         mind.think()
-        hearsay = trust_in(self.counsel, mind).hearsay if self.counsel else {}
-        tips = tips_from(hearsay, tracker, self._doubting, self._setbacks)
-        knowledge = knowledge_of(mind, tips, self._setbacks)
+        hearsay = trust_in(self.heard, mind).hearsay if self.heard else {}
+        advised = recommendations_from(hearsay, tracker, self._doubting, self._setbacks)
+        knowledge = knowledge_of(mind, advised, self._setbacks)
         if knowledge.may_shoot and tracker.clear_ahead():
             return Action.SHOOT
-        grounded = knowledge.game.types[knowledge.roles.avatar].cls == Class.FlakAvatar
+        grounded = not knowledge.roles.climbs
         if grounded and not tracker.fair_climbs and (climb := tracker.clear_climb()):
             return climb
         board = Board(knowledge.game, tracker)

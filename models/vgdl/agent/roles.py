@@ -1,20 +1,13 @@
-"""What each type means to the player, read from the rules: goal, threat, tool, ally or obstacle."""
+"""What each type means to the player, read from the rules' traits: goal, threat, tool, ally or obstacle."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..syntax.game import (
-    AVATARS,
-    EDGE,
-    MOVERS,
-    REMOVING_EFFECTS,
-    SHOOTERS,
-    SPAWNERS,
-    Class,
-    Effect,
-    Game,
-)
+from ..engine.traits import EffectTraits, comes_before, shot_of, traits_of_rule, traits_of_type
+from ..syntax.game import EDGE, Game, Rule
 
 REWARD = 0.5  # the worth of a point, against 1 for a sprite that must go: points hint at the goal, no more
 ALLY = 2.0
@@ -25,32 +18,48 @@ class Roles:
     """Arrays by kind, and by pair of kinds as [actor, partner]."""
 
     def __init__(self, game: Game, avatar: int) -> None:
-        self.game, self.avatar = game, avatar
+        self.game, self.avatar, self.player = game, avatar, game.types[avatar]
         kinds, index = len(game.types), game.index
-        player = game.types[avatar]
-        self.shot = index[player.stype] if player.cls in SHOOTERS and player.stype else None
-        self.moves = self._flags(*MOVERS)
-        self.spawns = self._flags(*SPAWNERS)
-        self.is_player = self._flags(*AVATARS)
-        self.is_shot = np.arange(kinds) == self.shot
-        self.lively = (self.moves | self.spawns | self._flags(Class.Flicker)) & ~self.is_shot
+        self.traits = [traits_of_type(game, name) for name in index]
+        self.keys, self.climbs = game.class_of(self.player.name).keys, self.traits[avatar].climbs
+        self.shot = index.get(shot_of(game, self.player.name) or "")
+        self.moves, self.spawns, self.wanders, self.chases, self.flies, expires = (
+            np.array([getattr(traits, name) for traits in self.traits])
+            for name in ("moves", "spawns", "wanders", "chases", "flies", "expires")
+        )
+        self.is_player, self.is_shot = np.isin(list(index), game.avatars), np.arange(kinds) == self.shot
+        self.lively = (self.moves | self.spawns | expires) & ~self.is_shot
 
-        self.has = np.zeros((len(Effect), kinds, kinds), bool)
-        self.becomes = np.full((kinds, kinds), -1)
-        self.points = np.zeros((kinds, kinds))
-        for rule in reversed(game.rules):  # the first rule that removes a sprite is the one that counts
-            if rule.partner != EDGE:
-                pair = index[rule.actor], index[rule.partner]
-                self.has[(rule.effect, *pair)] = True
-                self.points[pair] += rule.score
-                if rule.effect in REMOVING_EFFECTS:
-                    self.becomes[pair] = index[rule.target or ""] if rule.effect == Effect.transformTo else -1
-        self.blocks: np.ndarray = self.has[Effect.stepBack] | self.has[Effect.stepBack].T
-        self.removes: np.ndarray = self.has[list(REMOVING_EFFECTS)].any(0) & ~self.blocks
-        self.bounces = self.has[Effect.bounceForward] | self.has[Effect.bounceForward].T
-        self.interacts = self.has.max(0) | self.has.max(0).T
-        self.pushable = self.bounces[avatar] & ~self.blocks[avatar] & ~self.moves
-        self.portal = self.has[Effect.teleportToExit, avatar] & ~self.blocks[avatar]
+        self._rules = [(rule, traits_of_rule(game, rule)) for rule in game.rules if rule.partner != EDGE]
+        self.becomes, self.points = np.full((kinds, kinds), -1), np.zeros((kinds, kinds))
+        for rule, traits in reversed(
+            self._rules
+        ):  # the first rule that removes a sprite is the one that counts
+            self.points[index[rule.actor], index[rule.partner]] += rule.score
+            if traits.removes:
+                self.becomes[index[rule.actor], index[rule.partner]] = (
+                    index[rule.product or ""] if traits.replaces else -1
+                )
+        self.blocks = self._pairs(lambda t: t.blocks) | self._pairs(lambda t: t.blocks_partner).T
+        live = [(rule, traits) for rule, traits in self._rules if not self._is_forestalled(rule)]
+        self.removes = (
+            self._pairs(lambda t: t.removes, live) | self._pairs(lambda t: t.removes_partner, live).T
+        )
+        self.kills = self._pairs(lambda t: t.only_removes)
+        self.spares = self._pairs(lambda t: t.spares_holder)
+        self.collects = self._pairs(lambda t: t.gives > 0) | self._pairs(lambda t: t.gains > 0).T
+        self.spends = self._pairs(lambda t: t.gives < 0) | self._pairs(lambda t: t.gains < 0).T
+        pushed = self._pairs(lambda t: t.pushes) | self._pairs(lambda t: t.pushes_partner).T
+        self.bounces = pushed | pushed.T
+        acting = [
+            (rule, traits)
+            for rule, traits in self._rules
+            if rule.score or game.vocabulary.effects[rule.effect].step
+        ]
+        self.interacts = self._pairs(lambda _: True, acting) | self._pairs(lambda _: True, acting).T
+        self.blocks &= ~self.removes  # where a removal comes first
+        self.pushable = pushed[:, avatar] & ~self.blocks[avatar] & ~self.moves
+        self.portal = self._pairs(lambda t: t.teleports, live)[avatar]
         self.lethal = self.removes[avatar] & ~(
             (self.becomes[avatar] >= 0) & self.is_player[self.becomes[avatar]]
         )
@@ -60,8 +69,20 @@ class Roles:
         self.wins_by_waiting = any(ending.win and not ending.types for ending in game.endings)
         self.worth = self._worth()
 
-    def _flags(self, *classes: Class) -> np.ndarray:
-        return np.array([sprite.cls in classes for sprite in self.game.types])
+    def _pairs(self, test: Callable[[EffectTraits], Any], rules: Any = None) -> np.ndarray:
+        flags, index = np.zeros((len(self.game.types),) * 2, bool), self.game.index
+        for rule, traits in self._rules if rules is None else rules:
+            flags[index[rule.actor], index[rule.partner]] |= test(traits)
+        return flags
+
+    def _is_forestalled(self, rule: Rule) -> bool:
+        """Whether a block parts the two before this rule's turn."""
+        return any(
+            traits.blocks
+            and {other.actor, other.partner} == {rule.actor, rule.partner}
+            and comes_before(self.game, other, rule)
+            for other, traits in self._rules
+        )
 
     def _counted(self, win: bool) -> np.ndarray:
         names = {name for ending in self.game.endings if ending.win == win for name in ending.types}
@@ -88,15 +109,29 @@ class Roles:
 
     def deadly(self, held: dict[str, int]) -> np.ndarray:
         """The lethal kinds, less those that what is held protects against."""
-        deadly, name = self.lethal.copy(), self.game.types[self.avatar].name
-        for kind in np.flatnonzero(deadly):
-            partner = self.game.types[kind].name
+        deadly, you = self.lethal.copy(), self.player.name
+        for kind in np.flatnonzero(deadly & self.spares[self.avatar]):
+            rules = [
+                (r, traits)
+                for r, traits in self._rules
+                if (r.actor, r.partner) == (you, self.game.types[kind].name)
+            ]
+
+            def is_spared(rule: Rule, rules: Any = rules) -> bool:
+                changes = (
+                    r
+                    for r, t in rules
+                    if t.gains and r.resource == rule.resource and comes_before(self.game, r, rule)
+                )
+                return held[rule.resource or ""] + sum(change.amount for change in changes) > rule.amount
+
             deadly[kind] = any(
-                rule.effect != Effect.killIfHasLess or held[rule.target or ""] <= rule.amount
-                for rule in self.game.rules
-                if (rule.actor, rule.partner) == (name, partner) and rule.effect in REMOVING_EFFECTS
+                traits.removes and not (traits.spares_holder and is_spared(r)) for r, traits in rules
             )
         return deadly
+
+    def sought_by(self, kind: int) -> list[int]:
+        return [self.game.index[name] for name in self.game.family(self.game.types[kind].stype)]
 
     def offspring(self, flags: np.ndarray) -> np.ndarray:
         """Flags for the spawners whose children are among the flagged kinds."""

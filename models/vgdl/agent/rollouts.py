@@ -7,13 +7,13 @@ import jax.numpy as jnp
 
 from ..engine import dice
 from ..engine.chance import Chance
+from ..engine.compiled import new_world
 from ..engine.frame import step
-from ..engine.kernels import new_world
-from ..engine.points import overlap, to_cell, unit, unpack
-from ..engine.scalar import Scalar, at, f32, i32
 from ..engine.world import FIRST_ROW, LOST, PLAYING, WON, Size, World
 from ..native import kernel
-from ..syntax.game import CELL, NOOP_FRAMES, Action, Class
+from ..native.scalar import Scalar, at, f32, has_bit, i32
+from ..rules.grid import CELL, Action, overlap, to_cell, unit, unpack
+from ..syntax.game import NOOP_FRAMES
 from .board import Situation, imagine
 
 MAX_ROLLOUTS, MAX_KEYS, MAX_TARGETS = 256, 32, 8
@@ -42,11 +42,10 @@ class Objective(NamedTuple):
     valued: Any  # masks of kinds
     protected: Any
     threats: Any
+    fliers: Any  # those whose next move is plain to see
     reach: Any  # by kind: how far a threat can come in one key press
-    berth: (
-        Any  # by kind: the distance in cells within which a threat is felt, and the cost of each cell nearer
-    )
-    unease: Any
+    berth: Any  # by kind: the distance in cells within which a threat is felt,
+    unease: Any  # and the cost of each cell nearer
     num_targets: Any
     target: Any  # a sprite's index, or NO_SPRITE for a fixed place
     target_pos: Any
@@ -54,6 +53,7 @@ class Objective(NamedTuple):
     detour: Any  # [target, cell]: the walking distance less the distance as the crow flies
     barred: Any  # by cell
     range: Any  # of the avatar's shot
+    aims: Any  # whether that goes the way that the avatar faces
     final_key: Any  # to press at the first target's place, which then counts as the goal; or OPEN
     cargo: Any  # a sprite to bring to `cargo_goal`, or NO_SPRITE
     cargo_goal: Any
@@ -205,10 +205,10 @@ class _Player(Chance):
 
     def danger(self, pos: Scalar, stride: Scalar) -> Scalar:
         """A bit for each of the five moves that ends where a threat can be before the next key."""
-        world, kinds = self.world, self.world.program.kinds
+        world = self.world
 
         def by_kind(kind: Scalar, mask: Scalar) -> Scalar:
-            reach, flies = at(self.objective.reach, kind), kinds.cls[kind] < Class.RandomNPC
+            reach, flies = at(self.objective.reach, kind), has_bit(self.objective.fliers, kind)
 
             def check(row: Scalar, mask: Scalar) -> Scalar:
                 there = world.pos[row]
@@ -244,8 +244,8 @@ class _Player(Chance):
         """Head for a target, shoot at one in the line of fire, and keep out of reach of threats."""
         world, memory, objective, kinds = self.world, self.memory, self.objective, self.world.program.kinds
         pos, kind = world.pos[self.avatar], world.kind[self.avatar]
-        flak, stride = kinds.cls[kind] == Class.FlakAvatar, kinds.step[kind]
-        facing = jnp.where(flak, kinds.orientation[kinds.stype[kind]], world.direction[self.avatar])
+        keys, stride = world.program.keys[kind], kinds.step[kind]
+        facing = jnp.where(objective.aims, world.direction[self.avatar], kinds.orientation[kinds.stype[kind]])
 
         def chance(purpose: Scalar) -> Scalar:
             inputs = at(self.plans.whim, plan), world.time.value, i32(0), i32(purpose)
@@ -260,9 +260,11 @@ class _Player(Chance):
 
         def consider(move: Scalar, best: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
             spot = pos + jnp.where(move == Action.NOOP, 0, unit(move - 1) * stride)
-            aimed = shoots & self.in_line_of_fire(spot, jnp.where(flak | (move == 0), facing, move - 1), goal)
+            aimed = shoots & self.in_line_of_fire(
+                spot, jnp.where(~objective.aims | (move == 0), facing, move - 1), goal
+            )
             barred = (at(objective.barred, self.cell(spot)) != 0) | world.outside(spot)
-            barred = (barred & (move != Action.NOOP)) | (flak & ((move == Action.UP) | (move == Action.DOWN)))
+            barred = (barred | ~has_bit(keys, move)) & (move != Action.NOOP)
             cost = pull * (self.distance(slot, goal, spot) - 2.5 * f32(aimed)) + 0.7 * chance(move)
             cost += 1000 * f32(barred) + 100 * f32((danger >> move) & 1)
             return jnp.where(cost < best[1], move, best[0]), jnp.minimum(cost, best[1])

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..engine.points import unpack
-from ..syntax.game import CELL, VECTORS, Action, Class, Effect
-from .aiming import FAR, Outlook, Waypoint
+from ..rules.grid import CELL, VECTORS, Action, unpack
 from .board import bits, padded
 from .goals import Goal
 from .imagination import frozen_program
+from .objectives import FAR, Outlook, Waypoint
 from .roles import Roles
 from .search import MAX_WANTED, Quest, search
 
@@ -34,11 +33,8 @@ def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
     board = outlook.board
     occupied = board.covered(outlook.stills[board.kind])
     sprites = np.flatnonzero(np.isin(board.kind, kinds) & (board.x % CELL == 0) & (board.y % CELL == 0))
-    player = outlook.knowledge.game.types[outlook.roles.avatar]
     options = []
-    for key in (
-        (Action.LEFT, Action.RIGHT) if player.cls == Class.FlakAvatar else range(Action.UP, Action.SHOOT)
-    ):
+    for key in (key for key in outlook.roles.keys if key != Action.SHOOT):
         dx, dy = CELL * np.array(VECTORS[key - Action.UP])
         x, y = board.x[sprites], board.y[sprites]
         distance = outlook.careful_walk.from_start[board.cell_at(x - dx, y - dy)]
@@ -57,7 +53,7 @@ def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
 
 def _strides(outlook: Outlook) -> bool:
     """Whether each key press takes the avatar from one cell to the next."""
-    player = outlook.knowledge.game.types[outlook.roles.avatar]
+    player = outlook.roles.player
     on_grid = not any(coordinate % CELL for coordinate in outlook.board.position)
     return on_grid and player.step == CELL and player.cooldown <= outlook.frames_per_key
 
@@ -78,7 +74,7 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
     homing = np.zeros(board.size.cells, np.int32)
     if (destinations := board.cell[np.isin(board.kind, touched)]).size:
         homing[: board.width * board.height] = np.minimum(outlook.hopeful_walk.to_nearest(destinations), 500)
-    fatal = roles.has[Effect.killSprite, roles.avatar]
+    fatal = roles.kills[roles.avatar]
     approachable = (roles.pushable | roles.portal | roles.removes[:, roles.avatar]) & ~fatal
     approachable[touched] = True
     changeable = roles.removes.any(1) | (roles.bounces.any(1) & ~roles.is_player)
@@ -98,7 +94,5 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
         budget=np.int32(budget),
         seed=np.int32(seed),
     )
-    length, stands, keys, arrivals = map(
-        np.asarray, search(board.size, program, board.situation(kept), quest)
-    )
+    length, stands, keys, arrivals = search(board.size, program, board.situation(kept), quest)
     return [Waypoint(unpack(stands[i]), int(keys[i]), unpack(arrivals[i])) for i in reversed(range(length))]

@@ -12,13 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..engine.chance import Chance
+from ..engine.compiled import new_world
 from ..engine.frame import step
-from ..engine.kernels import new_world
-from ..engine.points import NOWHERE, pack, to_cell, unpack
-from ..engine.scalar import Scalar, at, has_bit, i32
 from ..engine.world import FIRST_ROW, KIND_BITS, PLAYING, WON, Size, World
 from ..native import kernel
-from ..syntax.game import CELL, Action, Class, Direction
+from ..native.scalar import Scalar, at, has_bit, i32
+from ..rules.grid import CELL, NOWHERE, Action, Direction, pack, to_cell, unpack
 from .board import Situation, imagine
 
 MAX_NODES = 1 << 17
@@ -54,12 +53,8 @@ class Route(NamedTuple):
     arrive: Any
 
 
-def search(size: Size, program: Any, situation: Situation, quest: Quest) -> Route:
-    return Route(*_search(size, program, situation, quest))
-
-
-@kernel(static=1)
-def _search(size: Size, program: jax.Array, situation: Situation, quest: Quest) -> tuple[jax.Array, ...]:
+@kernel(static=1, returns=Route)
+def search(size: Size, program: jax.Array, situation: Situation, quest: Quest) -> tuple[jax.Array, ...]:
     searcher = _Searcher(new_world(size, program), imagine(size, program, situation), situation.avatar, quest)
     result = searcher.memory.run(searcher.run)
     return searcher.route_length.of(result)[0], *(column.of(result) for column in searcher.route)
@@ -169,11 +164,8 @@ class _Searcher(Chance):
 
     def play(self, node: Scalar) -> None:
         world, key = self.world, self.key[node]
-        world.pos[self.avatar], world.seed.value, self.reached.value = (
-            self.stand[node],
-            node + self.quest.seed,
-            0,
-        )
+        world.pos[self.avatar] = world.prev[self.avatar] = self.stand[node]
+        world.seed.value, self.reached.value = node + self.quest.seed, 0
 
         def play_frame(frame: Scalar) -> Scalar:
             step(world, self, jnp.where(frame == 0, key, Action.NOOP))
@@ -192,7 +184,7 @@ class _Searcher(Chance):
         world, memory, quest = self.world, self.memory, self.quest
         width, kind, pos = world.width.value, world.kind[self.avatar], world.pos[self.avatar]
         cells, obstacles, start = width * world.height.value, world.program.partners[kind], self.cell_of(pos)
-        first_direction = jnp.where(world.program.kinds.cls[kind] == Class.FlakAvatar, Direction.LEFT, 0)
+        first_direction = jnp.where(has_bit(world.program.keys[kind], Action.UP), 0, Direction.LEFT)
 
         @memory.each(cells)
         def _(cell: Scalar) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..syntax.game import Action
+from ..rules.grid import Action
 from .board import Board
 from .rollouts import MAX_KEYS, MAX_ROLLOUTS, MAX_TARGETS, OPEN, Objective, Plans, roll_out
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from ppl.errors import InputError
 
-from ..observation import Observation
-from ..syntax.game import Action
+from ..engine.observation import Observation
+from ..rules.grid import Action
 from .retina import NUM_FEATURES, Retina
 
 try:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ppl.errors import InputError
 
-from ..match import Player
+from ..agent.match import Player
 from .random_keys import RandomKeys
 
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..observation import Observation
-from ..syntax.game import Action
+from ..engine.observation import Observation
+from ..rules.grid import Action
 
 
 class RandomKeys:

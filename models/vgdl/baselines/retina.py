@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..observation import Observation
-from ..syntax.game import CELL, MAX_TYPES
+from ..engine.observation import Observation
+from ..rules.grid import CELL
+from ..syntax.game import MAX_TYPES
 
 RADIUS, COARSE = 4, 3
 _SIDE = 2 * RADIUS + 1

@@ -8,9 +8,9 @@ import numpy as np
 
 from ppl.lm import Chat, LanguageModel
 
-from ..language.reading import check_length
-from ..observation import Observation
-from ..syntax.game import CELL, Action
+from ..engine.observation import Observation
+from ..language.listening.reading import check_length
+from ..rules.grid import CELL, Action
 
 NOTE_TOKENS, TEMPERATURE = 80, 0.7
 NEAREST, RECENT_KEYS = 2, 3  # few, so that a prompt fits a small model's window

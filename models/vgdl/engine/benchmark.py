@@ -1,5 +1,6 @@
 """The jitted engine's speed against the interpreter's, on the same random keys."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -10,9 +11,10 @@ import numpy as np
 
 from ppl.errors import InputError
 
-from ..syntax.game import MAX_SPRITES, Action, Game
-from . import kernels
-from .interpreter import Interpreter
+from ..rules.grid import Action
+from ..syntax.game import MAX_SPRITES, Game
+from . import compiled
+from .interpreter import interpreter_for
 from .world import Size
 
 _SEEDS_APART = 10_000  # each restart takes the next seed
@@ -31,10 +33,10 @@ def measure_engine(game: Game, batch: int = 256, frames: int = 200, repeats: int
     """
     actions = np.random.default_rng(0).integers(len(Action), size=(batch, frames), dtype=np.int32)
     seeds = np.arange(batch, dtype=np.int32) * _SEEDS_APART
-    program, engine_seconds, baseline_seconds, compile_seconds = kernels.compile_game(game), 0.0, 0.0, 0.0
+    engine_seconds = baseline_seconds = compile_seconds = 0.0
     for level in range(len(game.levels)):
         start = time.process_time()
-        play = _batch_player(game, level, program, actions, seeds)
+        play = _batch_player(game.at(level), level, actions, seeds)
         warm_up = time.process_time() - start
         timings = []
         for repeat in range(repeats):
@@ -49,6 +51,7 @@ def measure_engine(game: Game, batch: int = 256, frames: int = 200, repeats: int
     steps = frames * len(game.levels)
     return {
         "game": game.name,
+        "dialect": game.dialect,
         "steps_per_cpu_second": batch * steps / engine_seconds,
         "baseline_steps_per_cpu_second": steps / baseline_seconds,
         "ratio": batch * baseline_seconds / engine_seconds,
@@ -58,15 +61,15 @@ def measure_engine(game: Game, batch: int = 256, frames: int = 200, repeats: int
 
 
 def _batch_player(
-    game: Game, level: int, program: jax.Array, actions: np.ndarray, seeds: np.ndarray
-) -> Callable[[], kernels.Totals]:
+    game: Game, level: int, actions: np.ndarray, seeds: np.ndarray
+) -> Callable[[], compiled.Totals]:
     """A warm function that plays the batch, in the smallest size class that does not overflow."""
 
-    def player(size: Size) -> Callable[[], kernels.Totals]:
-        state = kernels.start(size, program, kernels.level_scene(game, level, size), np.int32(0))
-        return lambda: kernels.play_batch(size, program, state, actions, seeds)
+    def player(size: Size) -> Callable[[], compiled.Totals]:
+        state = compiled.start(size, program, compiled.level_scene(game, level, size), np.int32(0))
+        return lambda: compiled.play_batch(size, program, state, actions, seeds)
 
-    size = kernels.level_size(game, level)
+    size, program = compiled.level_size(game, level), compiled.compile_game(game)
     while np.any(player(size)().overflowed):
         if size.rows >= MAX_SPRITES:
             raise InputError(
@@ -77,10 +80,10 @@ def _batch_player(
 
 
 def _interpret(game: Game, level: int, actions: np.ndarray, seed: int) -> int:
-    episode, score = Interpreter(game, level, seed), 0
+    episode, score = interpreter_for(game, level, seed), 0
     for action in actions.tolist():
         episode.step(action)
         if episode.won or episode.lost:
-            score += episode.score
-            episode = Interpreter(game, level, episode.seed + 1)
-    return score + episode.score
+            score += math.floor(episode.score)
+            episode = interpreter_for(game, level, episode.seed + 1)
+    return score + math.floor(episode.score)

@@ -6,9 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from ..native.scalar import Scalar, i32
 from . import dice
-from .points import NOWHERE
-from .scalar import Scalar, i32
 from .world import World
 
 
@@ -32,19 +31,18 @@ class Chance:
     def spawns(self, row: Scalar, threshold: Scalar) -> Scalar:
         return self.roll(row, dice.SPAWN) < threshold
 
-    def exit(self, row: Scalar, kind: Scalar) -> Scalar:
-        """The position of a uniformly drawn sprite of a kind, or the sprite's own if there is none."""
+    def exit(self, row: Scalar, kinds: Scalar) -> Scalar:
+        """The position of a uniformly drawn sprite of some kinds, or the sprite's own if there is none."""
         world = self.world
 
         def keep_lowest(other: Scalar, best: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
-            rank, pos = self.exit_rank(row, other), world.pos[other]
-            better = (rank < best[0]) & (pos != NOWHERE)
-            return jnp.where(better, rank, best[0]), jnp.where(better, pos, best[1])
+            rank = self.roll(row, dice.EXIT + world.serial[other])
+            return jnp.minimum(rank, best[0]), jnp.where(rank < best[0], world.pos[other], best[1])
 
-        return world.fold_all(kind, keep_lowest, (1 << dice.BITS, world.pos[row]))[1]
+        return world.fold_kinds(kinds, keep_lowest, (1 << dice.BITS, world.pos[row]))[1]
 
-    def exit_rank(self, row: Scalar, exit_row: Scalar) -> Scalar:
-        return self.roll(row, dice.EXIT + self.world.serial[exit_row])
+    def touching(self, row: Scalar, other: Scalar) -> None:
+        """Called when two sprites whose kinds are partners, or a sprite and the edge, are found to touch."""
 
     def applying(self, rule: Scalar, actor: Scalar, partner: Scalar) -> None:
         """Called just before a rule is applied."""

@@ -7,41 +7,57 @@ A sprite that an effect moves wakes up again: its later applications are dropped
 
 import jax.numpy as jnp
 
+from ..native.scalar import Scalar, i32
+from ..rules.handles import Contact, Sprite
+from ..syntax.game import MAX_TYPES
+from . import rounds
 from .chance import Chance
-from .effects import apply_rule
-from .program import rule_of
-from .scalar import Scalar, i32
 from .touching import list_touched
 from .world import EDGE_ROW, World
 
-# Where the specification's loops stand: the rule's turn, and the serial number of the outer sprite.
+# Where the specification's loops stand: the moment, and the place of the outer sprite in its list.
 Cursor = tuple[Scalar, Scalar]
+_SERIAL_BITS = 26
 
 
 def resolve_contacts(world: World, chance: Chance) -> None:
-    memory = world.memory
+    memory, in_rounds = world.memory, world.dialect.rounds
 
     def advance(cursor: Cursor) -> Cursor:
-        _scan_awake(world, cursor)
-        return memory.choose(world.agenda.length.value != 0, lambda: _apply_next(world, chance), cursor)
+        _scan_awake(world, chance, cursor)
+        pending = world.agenda.length.value != 0
+        if in_rounds:
+            memory.when(~pending & rounds.goes_on(world))(lambda: rounds.start_next(world))
+        return memory.choose(pending, lambda: _apply_next(world, chance), cursor)
 
     def unfinished(_: Cursor) -> Scalar:
-        return (world.num_awake.value | world.agenda.length.value != 0) & (world.overflowed.value == 0)
+        busy = world.num_awake.value | world.agenda.length.value != 0
+        return (busy | rounds.goes_on(world) if in_rounds else busy) & (world.overflowed.value == 0)
 
+    if in_rounds:
+        rounds.begin(world)
     memory.loop(unfinished, advance, (-1, 0))
+    if in_rounds:
+        rounds.finish(world)
+    world.moment.value = 0
 
 
-def _scan_awake(world: World, cursor: Cursor) -> None:
+def _scan_awake(world: World, chance: Chance, cursor: Cursor) -> None:
     @world.memory.each(world.num_awake.value)
     def _(i: Scalar) -> None:
         row = world.awake_rows[i]
         world.awake[row] = 0
+        world.memory.when((world.anchored[row] != 0) & (world.stamp[row] != 0))(lambda: world.unanchor(row))
         num_hits = list_touched(world, row)
 
         @world.memory.when(num_hits != 0)
         def _() -> None:
             _linger(world, row)
-            world.memory.each(num_hits)(lambda hit: _schedule(world, row, world.hits[hit], cursor))
+
+            @world.memory.each(num_hits)
+            def _(hit: Scalar) -> None:
+                chance.touching(row, world.hits[hit])
+                _schedule(world, row, world.hits[hit], cursor)
 
     world.num_awake.value = 0
 
@@ -59,36 +75,59 @@ def _schedule(world: World, row: Scalar, other: Scalar, cursor: Cursor) -> None:
     program = world.program
 
     def add(visit: Scalar) -> Scalar:
-        turn, swapped = program.describe(visit)
+        rule, moment, swapped = program.describe(visit)
         actor, partner = jnp.where(swapped, other, row), jnp.where(swapped, row, other)
-        # The rarer kind makes the outer loop. Rules about the edge go from the newest sprite back.
-        actors_outside = world.population[world.kind[actor]] <= world.population[world.kind[partner]]
-        first, second = world.serial[actor], world.serial[partner]
-        outer = jnp.where(other == EDGE_ROW, -first, jnp.where(actors_outside, first, second))
-        inner = jnp.where(actors_outside, second, first)
-
-        @world.memory.when((turn > cursor[0]) | ((turn == cursor[0]) & (outer > cursor[1])))
-        def _() -> None:
-            world.agenda.push(turn, outer, inner, actor, partner)
-
+        outer, inner = _places_in_loops(world, actor, partner)
+        moment += world.round.value
+        ahead = (moment > cursor[0]) | ((moment == cursor[0]) & (outer > cursor[1]))
+        if world.dialect.rounds:
+            ahead &= ~rounds.met_earlier(world, actor, partner)
+        world.memory.when(ahead)(lambda: world.agenda.push(moment, outer, inner, rule, actor, partner))
         return program.next_visit[visit]
 
     world.memory.loop(lambda visit: visit != 0, add, program.first_visit(world.kind[row], world.kind[other]))
 
 
+def _places_in_loops(world: World, actor: Scalar, partner: Scalar) -> tuple[Scalar, Scalar]:
+    first, second = world.serial[actor], world.serial[partner]
+    if world.dialect.rounds:  # the actors make the outer loop, and a parent's list goes kind by kind
+        return (world.kind[actor] << _SERIAL_BITS) + first, (world.kind[partner] << _SERIAL_BITS) + second
+    # The rarer kind makes the outer loop. Rules about the edge go from the newest sprite back.
+    actors_outside = world.population[world.kind[actor]] <= world.population[world.kind[partner]]
+    outer = jnp.where(partner == EDGE_ROW, -first, jnp.where(actors_outside, first, second))
+    return outer, jnp.where(actors_outside, second, first)
+
+
 def _apply_next(world: World, chance: Chance) -> Cursor:
-    turn, outer, _, actor, partner = _take_earliest(world)
-    apply_rule(world, chance, rule_of(turn), actor, partner)
-    world.memory.when(world.num_awake.value != 0)(lambda: _drop_outdated(world, (turn, outer)))
-    return turn, outer
+    moment, outer, _, rule, actor, partner = _take_earliest(world)
+    world.moment.value, at_edge = moment, partner == EDGE_ROW
+    if world.dialect.rounds:
+        applies = rounds.meets(world, rule, actor, partner, at_edge)
+    else:
+        applies = (world.doomed[actor] == 0) | at_edge
+    world.memory.when(applies)(lambda: _apply(world, chance, rule, actor, partner))
+    world.memory.when(world.num_awake.value != 0)(lambda: _drop_outdated(world, (moment, outer)))
+    return moment, outer
+
+
+def _apply(world: World, chance: Chance, rule: Scalar, actor: Scalar, partner: Scalar) -> None:
+    memory, table = world.memory, world.program.interactions
+    chance.applying(rule, actor, partner)
+    world.add_score(table.score[rule], table.fraction[rule])
+    contact = Contact(Sprite(world, chance, actor), Sprite(world, chance, partner), rule)
+    steps = (record.step for record in world.size.vocabulary.effects.values())
+    memory.dispatch(table.effect[rule], steps, lambda step: step(contact))
+    world.admit_arrivals(MAX_TYPES)
+    if not world.dialect.keeps_outside:
+        memory.when((partner == EDGE_ROW) & world.outside(world.pos[actor]))(lambda: world.doom(actor))
 
 
 def _take_earliest(world: World) -> tuple[Scalar, ...]:
     agenda = world.agenda
-    turns, outers, inners, *_ = agenda.fields
+    moments, outers, inners, *_ = agenda.fields
 
     def earlier(i: Scalar, best: Scalar) -> Scalar:
-        order = turns[i] - turns[best]
+        order = moments[i] - moments[best]
         order = jnp.where(order == 0, outers[i] - outers[best], order)
         order = jnp.where(order == 0, inners[i] - inners[best], order)
         return jnp.where(order < 0, i, best)
@@ -105,8 +144,8 @@ def _drop_outdated(world: World, cursor: Cursor) -> None:
     agenda = world.agenda
 
     def keep(i: Scalar, kept: Scalar) -> Scalar:
-        turn, outer, _, actor, partner = agenda[kept] = agenda[i]
+        moment, outer, _, _, actor, partner = agenda[kept] = agenda[i]
         moved = world.awake[actor] | world.awake[partner] != 0
-        return kept + i32(~moved | ((turn == cursor[0]) & (outer == cursor[1])))
+        return kept + i32(~moved | ((moment == cursor[0]) & (outer == cursor[1])))
 
     agenda.length.value = world.memory.fold(agenda.length.value, keep, 0)

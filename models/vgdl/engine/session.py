@@ -7,12 +7,13 @@ import numpy as np
 
 from ppl.errors import InputError
 
-from ..observation import Observation
-from ..syntax.game import AVATARS, CELL, MAX_SPRITES, Action, Game
+from ..rules.grid import CELL, Action, unpack
+from ..syntax.game import MAX_SPRITES, Game, points
 from ..syntax.lines import suggestion
-from . import kernels
-from .points import unpack
-from .world import FIRST_ROW, FULL, LOST, WON, Size
+from . import compiled
+from .encoding import ONE_POINT
+from .observation import Observation
+from .world import FIRST_ROW, FULL, LAP, LOST, WON, Size
 
 
 class Session:
@@ -23,44 +24,57 @@ class Session:
             raise InputError(
                 f"{game.name} has levels 0 to {len(game.levels) - 1}, so there is no level {level}"
             )
-        self._game, self._level, self._max_frames = game, level, max_frames
+        self._game = game = game.at(level)
+        self._level, self._max_frames, self._shape = level, max_frames, game.shape(level)
         self._seed = np.uint32(seed % 2**32).view(np.int32)
-        self._program = kernels.compile_game(game)
+        self._program = compiled.compile_game(game)
         self._colors = np.array([sprite.color for sprite in game.types], object)
-        self._is_avatar = np.array([sprite.cls in AVATARS for sprite in game.types])
+        self._is_avatar = np.array([name in game.avatars for name in game.index])
         self._actions: list[int] = []
-        self._held = dict.fromkeys(game.resources, 0)
-        self._reward = 0
-        self._restart(kernels.level_size(game, level))
+        self._held, self._holder = dict.fromkeys(game.resources, 0), 0
+        self._reward: float = 0
+        self._restart(compiled.level_size(game, level))
         self._read()
 
     def _restart(self, size: Size) -> None:
-        self._size, self._layout = size, kernels.layout(size)
-        scene = kernels.level_scene(self._game, self._level, size)
-        self._state = kernels.start(size, self._program, scene, self._seed)
+        self._size, self._layout = size, compiled.layout(size)
+        scene = compiled.level_scene(self._game, self._level, size)
+        self._state = compiled.start(size, self._program, scene, self._seed)
         for action in self._actions:
             self._advance(action)
 
     def _advance(self, action: int) -> None:
-        self._state = kernels.advance(self._size, self._program, self._state, np.int32(action))
+        self._state = compiled.advance(self._size, self._program, self._state, np.int32(action))
 
     def _register(self, name: str) -> int:
-        return int(getattr(self._layout, name).of(np.asarray(self._state))[0])
+        return int(self._state[getattr(self._layout, name).start])
+
+    @property
+    def _score(self) -> float:
+        return points(self._register("score") + self._register("fraction") / ONE_POINT)
 
     def _read(self) -> None:
-        state, layout = np.asarray(self._state), self._layout
-        rows = np.arange(FIRST_ROW, self._register("rows_used"))
-        rows = rows[layout.doomed.of(state)[rows] == 0]
-        rows = rows[np.argsort(layout.serial.of(state)[rows])]
+        state, layout = self._state, self._layout
+        rows = FIRST_ROW + np.flatnonzero(
+            layout.doomed.of(state)[FIRST_ROW : self._register("rows_used")] == 0
+        )
+        rows = rows[np.argsort(layout.serial.of(state)[rows], kind="stable")]
         self._ids, self._kinds = layout.serial.of(state)[rows], layout.kind.of(state)[rows]
         self._x, self._y = unpack(layout.pos.of(state)[rows])
+        if layout.dialect.keeps_outside:
+            across, down = unpack(layout.laps.of(state)[rows])
+            self._x, self._y = self._x + across * LAP, self._y + down * LAP
         avatars = np.flatnonzero(self._is_avatar[self._kinds])
         self._avatar = int(self._ids[avatars[0]]) if len(avatars) else None
-        for name, column in zip(self._held, layout.holdings, strict=False) if len(avatars) else ():
-            self._held[name] = int(column.of(state)[rows[avatars[0]]])
+        # Where gifts count at once, so do those in the frame of the avatar's death.
+        if holder := rows[avatars[0]] if len(avatars) else self._holder * layout.dialect.at_once:
+            self._held = {
+                name: int(c.of(state)[holder]) for name, c in zip(self._held, layout.holdings, strict=False)
+            }
+        self._holder = holder if len(avatars) else 0
 
     def step(self, action: int) -> Observation:
-        score = self._register("score")
+        score = self._score
         self._actions.append(action)
         self._advance(action)
         while self._register("status") == FULL and self._size.rows < MAX_SPRITES:
@@ -70,20 +84,24 @@ class Session:
                 f"{self._game.name}, level {self._level}, frame {len(self._actions)}: the game passed the limit"
                 f" of {MAX_SPRITES:,} sprites, or of as many contacts in one frame"
             )
-        self._reward = self._register("score") - score
+        self._reward = points(self._score - score)
         self._read()
         return self.observe()
 
     def observe(self) -> Observation:
         time, status = self._register("time"), self._register("status")
+        ids, kinds, x, y, (width, height) = self._ids, self._kinds, self._x, self._y, self._shape
+        if self._layout.dialect.keeps_outside:
+            shown = (x > -CELL) & (y > -CELL) & (x < width * CELL) & (y < height * CELL)
+            ids, kinds, x, y = ids[shown], kinds[shown], x[shown], y[shown]
         return Observation(
             time,
-            self._game.shape(self._level),
-            self._ids,
-            tuple(self._colors[self._kinds]),
-            self._x,
-            self._y,
-            self._avatar,
+            self._shape,
+            ids,
+            tuple(self._colors[kinds].tolist()),
+            x,
+            y,
+            self._avatar if self._avatar in ids else None,
             {self._game[name].color: count for name, count in self._held.items() if count},
             self._reward,
             won=status == WON,
@@ -100,7 +118,7 @@ class Session:
         return {
             "sprites": sprites,
             "resources": dict(self._held),
-            "score": self._register("score"),
+            "score": self._score,
             "won": status == WON,
             "lost": status == LOST,
         }

@@ -1,8 +1,8 @@
 """Finding what a sprite touches, among the kinds that it has any rule with."""
 
-from ..syntax.game import CELL, MAX_TYPES
-from .points import overlap, pack, to_cell, unpack
-from .scalar import Scalar, has_bit, i32
+from ..native.scalar import Scalar, has_bit, i32
+from ..rules.grid import CELL, overlap, pack, to_cell, unpack
+from ..syntax.game import MAX_TYPES
 from .world import EDGE_ROW, KIND_BITS, World
 
 
@@ -53,4 +53,7 @@ def _list_roaming(world: World, row: Scalar, pos: Scalar, partners: Scalar, coun
 
 def _note(world: World, row: Scalar, other: Scalar, count: Scalar) -> Scalar:
     world.hits[count] = other
-    return count + i32((other != row) & (world.awake[other] == 0))
+    counts = (other != row) & (world.awake[other] == 0)
+    return count + i32(
+        counts & (world.laps[other] == world.laps[row]) if world.dialect.keeps_outside else counts
+    )

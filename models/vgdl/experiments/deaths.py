@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from ..engine.observation import Episode
 from ..language.claims import claims_of
-from ..observation import Episode
-from ..syntax.game import CELL, VECTORS, Action, Game
+from ..rules.grid import CELL, VECTORS, Action
+from ..syntax.game import Game
 
 
 def deadly_colors(game: Game) -> list[str]:

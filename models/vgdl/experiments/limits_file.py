@@ -9,7 +9,7 @@ from ppl.errors import InputError
 from ppl.files import read_text
 from ppl.models.tables import Table, parse_table
 
-from ..match import Limits
+from ..agent.match import Limits
 
 COLUMNS = tuple(field.name for field in fields(Limits))
 _WHOLE = re.compile(r"([0-9]{1,9})([.,]00?)?")

@@ -10,14 +10,14 @@ from typing import Any
 
 from ppl.errors import InputError
 
-from ..episodes import load_episode
-from ..language.reading import read_advice_file
-from ..match import Limits
-from ..observation import Episode
-from ..syntax.folder import bundled_games, load_game
+from ..agent.match import Limits
+from ..engine.observation import Episode
+from ..language.listening.reading import read_advice_file
+from ..perception.episodes import load_episode
+from ..syntax.folder import bundled_games, games_in, load_game
 from ..syntax.game import Game
 from ..syntax.names import listing, looks_like_level, misnamed
-from ..syntax.printer import format_game
+from ..syntax.printer import game_digest
 from .limits_file import read_limits
 from .messages import check_games, message_files, slip_for
 
@@ -26,10 +26,6 @@ HEARD_FILE, MESSAGE_FILE = "heard.txt", "message.txt"  # beside a person's `epis
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-
-
-def game_digest(game: Game) -> str:
-    return digest([format_game(game), game.levels])
 
 
 @dataclass(frozen=True)
@@ -71,6 +67,7 @@ class Sources:
     plays: Sequence[Path] = ()
     limits_file: Path | None = None
     limits: Mapping[str, int] = field(default_factory=dict)  # for every game, whatever the file says
+    dialect: str | None = None
 
 
 def gather(sources: Sources, warn: Callable[[str], None]) -> list[Material]:
@@ -81,10 +78,19 @@ def gather(sources: Sources, warn: Callable[[str], None]) -> list[Material]:
     table = read_limits(sources.limits_file) if sources.limits_file else {}
     folders = _game_folders(sources)
     locations = _game_locations(sources, folders, {*human, *model})
-    games = [load_game(location) for location in locations]
+    games = [load_game(location, sources.dialect) for location in locations]
     names = {game.name.lower() for game in games}
     siblings = (path for place in map(Path, locations) if place.is_dir() for path in place.parent.glob("*"))
-    known = {*names, *folders, *bundled_games(), *(_bare(path.name) for path in siblings if path.is_dir())}
+    siblings_by_file = (
+        name for place in map(Path, locations) if len(place.parts) > 1 for name in games_in(place.parent)
+    )
+    known = {
+        *siblings_by_file,
+        *names,
+        *folders,
+        *bundled_games(),
+        *(_bare(path.name) for path in siblings if path.is_dir()),
+    }
     for messages in (human, model):
         check_games(messages, names, known, warn)
     materials: dict[str, Material] = {}
@@ -127,11 +133,12 @@ def _game_folders(sources: Sources) -> dict[str, Path]:
     if root is None:
         return {}
     folders = [path for path in listing(root) if path.is_dir() and _holds_game(path)]
+    folders += [root / name for name in games_in(root)]
     if not folders:
-        raise InputError(f"{root}: no game folders here; to run on one game's folder, use --game")
+        raise InputError(f"{root}: there are no games here, nor folders of games")
     by_name = {_bare(path.name): path for path in folders}
     for path in (path for path in folders if by_name[_bare(path.name)] != path):
-        raise InputError(f"{path} and {by_name[_bare(path.name)]} are folders of one game; keep one")
+        raise InputError(f"{path} and {by_name[_bare(path.name)]} are both the same game; keep one")
     return by_name
 
 

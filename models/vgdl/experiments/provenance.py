@@ -12,7 +12,7 @@ MadeBy = dict[str, str]  # empty for a run stored before this was recorded
 _VGDL = Path(__file__).resolve().parents[1]
 # These show results, keep them or hand out work. A change to them changes no run.
 _BYSTANDERS = (
-    *("web/*", "web/*/*", "views/*", "games/*/*", "commands.py", "compiling.py"),
+    *("web/*", "web/*/*", "views/*", "games/*/*", "commands/*", "native/compiling.py"),
     *(f"experiments/{name}.*" for name in ("plots", "report", "statistics", "store", "study", "tables")),
 )
 

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from ppl.errors import InputError
 from ppl.files import read_text, write_atomically
 
-from ..match import Attempt, Limits
+from ..agent.match import Attempt, Limits
 from ..syntax.folder import MAX_LEVELS
+from ..syntax.printer import game_digest
 from .designs import MAX_GENERATIONS, Job, Settings, Slot
-from .materials import Material, game_digest
+from .materials import Material
 from .provenance import MadeBy, alike, describe, made_by
 from .trial import ModelName, Outcome, Trust
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ppl.models.options import load_language_model
 
+from ..agent.match import Limits, Match, Record, attempt_of
 from ..baselines import baseline_player
-from ..compiling import CompileClock
+from ..engine.observation import Episode
 from ..language.claims import colors_of
-from ..language.listener import built_in_listener
-from ..match import Limits, Match, Record, attempt_of
-from ..observation import Episode
+from ..language.listening.listener import built_in_listener
+from ..native.compiling import CompileClock
 from ..syntax.game import Game
 from .deaths import deadly_colors, killer
 from .materials import Play, game_digest
@@ -143,8 +143,8 @@ def _model(name: ModelName | None) -> "LanguageModel | None":
 def _heard(trial: Trial) -> tuple[str, ...]:
     if trial.play is None or trial.player == "person":
         return trial.messages
-    from ..language.writer import write_advice
-    from ..run import infer
+    from ..agent.run import infer
+    from ..language.speaking.writer import write_advice
 
     beliefs = infer(trial.play.episodes, seed=trial.seed, preset=trial.preset)
     return (write_advice(beliefs, seed=trial.seed, model=_model(trial.lm)),)
@@ -153,7 +153,7 @@ def _heard(trial: Trial) -> tuple[str, ...]:
 def _learn(
     trial: Trial, heard: tuple[str, ...], on_episode: Callable[[Episode], None]
 ) -> tuple[Record, str, tuple[Trust, ...]]:
-    from ..run import learn
+    from ..agent.run import learn
 
     result = learn(
         trial.game,

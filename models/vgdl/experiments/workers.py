@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 
 from ppl.errors import InputError
 
-from ..commands import configure_jax
+from ..native.compiling import configure_jax
 from .provenance import made_by
 from .trial import Outcome, Trial, run_trial
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..syntax.game import SHOOTERS, Game
-from .rules import FIRST, FOURTH, GOAL, SECOND, THIRD, WALL, YOU
+from ..engine.traits import shot_of
+from ..syntax.game import Game
+from .themes import FIRST, FOURTH, GOAL, SECOND, THIRD, WALL, YOU
 
 FLOOR = -1
 _CHARS = "Awgbcdef"
@@ -29,7 +30,7 @@ def draw_level(rng: np.random.Generator, game: Game, names: list[str], theme: st
         columns |= {FIRST: range(right), THIRD: range(left), FOURTH: middle, GOAL: range(right + 1, width)}
         counts |= {SECOND: 0, THIRD: 1, FOURTH: 1}
     for color, count in counts.items():
-        if not any(sprite.cls in SHOOTERS and sprite.stype == names[color] for sprite in game.types):
+        if names[color] != shot_of(game, names[YOU]):
             allowed = np.isin(np.arange(width), columns.get(color, range(width)))
             board.flat[rng.permutation(np.flatnonzero((board == FLOOR) & allowed))[:count]] = color
     return tuple("".join((_CHARS + ".")[color] for color in row) for row in board)

@@ -7,12 +7,13 @@ import numpy as np
 from ppl.errors import InputError
 
 from ..agent.goals import IDLE
-from ..engine import kernels
-from ..match import Limits, Progress
-from ..run import Run
-from ..syntax.game import Action, Game
+from ..agent.match import Limits, Progress
+from ..agent.run import Run
+from ..engine import compiled
+from ..rules.grid import Action
+from ..syntax.game import Game
 from .levels import draw_level, mapping_of
-from .rules import THEMES, draw_rules
+from .themes import THEMES, draw_rules
 
 FRAMES = 500  # that the oracle, and random keys, have for a level
 RANDOM_TRIES, RARELY = 64, 0.1
@@ -31,12 +32,12 @@ def random_win_rate(game: Game, rng: np.random.Generator) -> float:
         rules=tuple(replace(rule, score=0) for rule in game.rules),
         endings=tuple(replace(ending, score=int(ending.win)) for ending in game.endings),
     )
-    size, program = kernels.level_size(game, 0), kernels.compile_game(scored)
-    start = kernels.start(size, program, kernels.level_scene(game, 0, size), np.int32(0))
+    size, program = compiled.level_size(game, 0), compiled.compile_game(scored)
+    start = compiled.start(size, program, compiled.level_scene(game, 0, size), np.int32(0))
     actions = np.zeros((RANDOM_TRIES, FRAMES), np.int32)
     actions[:, ::4] = rng.integers(len(Action), size=(RANDOM_TRIES, FRAMES // 4))
     seeds = rng.integers(2**30, size=RANDOM_TRIES, dtype=np.int32)
-    wins, ended, overflowed = map(np.asarray, kernels.play_batch(size, program, start, actions, seeds))
+    wins, ended, overflowed = map(np.asarray, compiled.play_batch(size, program, start, actions, seeds))
     return 1.0 if overflowed.any() else float(wins.sum() / np.maximum(ended, 1).sum())
 
 

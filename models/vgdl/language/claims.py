@@ -1,22 +1,15 @@
 """What advice can say about a game, and which of it is true of one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
-from ..syntax.game import (
-    AVATARS,
-    CELL,
-    EDGE,
-    MOVERS,
-    REMOVING_EFFECTS,
-    SHOOTERS,
-    SPAWNERS,
-    Class,
-    Effect,
-    Game,
-)
+from ..engine.traits import EffectTraits, comes_before, shot_of, traits_of_rule, traits_of_type
+from ..rules.grid import CELL
+from ..rules.terminations import MULTI_SPRITE_COUNTER
+from ..syntax.game import EDGE, Game, Rule
 
+MAX_LENGTH = 2000  # characters in one message
 GENERAL = {"survive": "you win by lasting", "shoots": "you can shoot"}
 UNARY = {
     "player": "you are {0}",
@@ -60,7 +53,7 @@ class Claim(NamedTuple):
 
 def colors_of(game: Game) -> list[str]:
     """The player's colour first. That and the names are all that a listener is told."""
-    return [sprite.color for sprite in sorted(game.types, key=lambda sprite: sprite.cls not in AVATARS)]
+    return list(dict.fromkeys([*(game[name].color for name in game.avatars), *game.colors]))
 
 
 def in_order(claims: Iterable[Claim]) -> list[Claim]:
@@ -69,13 +62,18 @@ def in_order(claims: Iterable[Claim]) -> list[Claim]:
 
 
 def claims_of(game: Game) -> list[Claim]:
-    """Every claim that is true of a game."""
-    players = [sprite for sprite in game.types if sprite.cls in AVATARS]
-    if not players:
+    """Every claim that is true of a game; where levels have their own rules, of all that have its colours."""
+    if game.by_level:
+        levels = [(set(rules.colors), set(claims_of(rules))) for rules in game.by_level]
+        said = (claim for _, claims in levels for claim in claims)
+        return in_order(
+            c for c in said if all(c in claims for colors, claims in levels if colors.issuperset(c.colors))
+        )
+    if not game.avatars:
         return []
-    you = players[0].name
-    shot = players[0].stype if players[0].cls in SHOOTERS else None
-    special = {sprite.name for sprite in players} | {shot}
+    you = game.avatars[0]
+    shot = shot_of(game, you)
+    special = {*game.avatars, shot}
     found = [*_of_types(game, you), *_of_rules(game, you, shot), *_of_endings(game)]
     found = [(predicate, *names) for predicate, *names in found if not special & set(names)]
     found += [("player", you), *([("shoots",), ("bullet", shot)] if shot and shot != you else [])]
@@ -86,17 +84,22 @@ def claims_of(game: Game) -> list[Claim]:
 
 def _of_types(game: Game, you: str) -> Iterator[tuple[str, ...]]:
     for sprite in game.types:
-        if sprite.cls in MOVERS:
+        traits = traits_of_type(game, sprite.name)
+        if traits.moves:
             yield "moves", sprite.name
-        if sprite.stype and sprite.stype != sprite.name:
-            if sprite.cls == Class.Chaser and not sprite.fleeing:
-                yield ("hunts", sprite.name) if sprite.stype == you else ("chases", sprite.name, sprite.stype)
-            if sprite.cls in SPAWNERS:
-                yield "spawns", sprite.name, sprite.stype
+        for other in (name for name in game.family(sprite.stype) if name != sprite.name):
+            if traits.chases and not sprite.fleeing:
+                yield ("hunts", sprite.name) if other == you else ("chases", sprite.name, other)
+            if traits.spawns:
+                yield "spawns", sprite.name, other
 
 
 def _of_endings(game: Game) -> Iterator[tuple[str, ...]]:
-    endings = [ending for ending in game.endings if not (ending.types and ending.exactly and ending.limit)]
+    endings = [
+        ending
+        for ending in game.endings
+        if not (ending.termination == MULTI_SPRITE_COUNTER.name and ending.limit)
+    ]
     counted = {name for ending in endings if ending.win for name in ending.types}
     yield from (("win", name) for name in counted)
     for ending in endings:
@@ -109,51 +112,78 @@ def _of_endings(game: Game) -> Iterator[tuple[str, ...]]:
 
 def _pushed_first(game: Game, pairs: set[tuple[str, str]]) -> set[tuple[str, str]]:
     """Whichever way a push is written, the one that moved does the pushing. Between equals, it stands as written."""
-    movers = {sprite.name for sprite in game.types if sprite.cls in (*AVATARS, *MOVERS)}
+    movers = {name for name in game.index if game.class_of(name).move}
     movable = movers.union(*(pair for pair in pairs if movers.intersection(pair)))
     mobility = Counter([*movers, *movable])
     return {(b, a) if mobility[a] > mobility[b] else (a, b) for a, b in pairs}
 
 
 def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...]]:
-    rules = [rule for rule in game.rules if rule.partner != EDGE and rule.actor != rule.partner]
+    rules = {r: traits_of_rule(game, r) for r in game.rules if r.partner != EDGE and r.actor != r.partner}
 
-    def pairs(*effects: Effect) -> set[tuple[str, str]]:
-        return {(rule.actor, rule.partner) for rule in rules if rule.effect in effects}
+    def pairs(test: Callable[[EffectTraits], Any], reverse: bool = False) -> set[tuple[str, str]]:
+        return {
+            (r.partner, r.actor) if reverse else (r.actor, r.partner)
+            for r, traits in rules.items()
+            if test(traits)
+        }
 
-    blocked = pairs(Effect.stepBack) | {(b, a) for a, b in pairs(Effect.stepBack)}
+    def comes_after(rule: Rule, test: Callable[[EffectTraits], Any]) -> bool:
+        rivals = (
+            other for other, traits in rules.items() if test(traits) and comes_before(game, other, rule)
+        )
+        return any({other.actor, other.partner} == {rule.actor, rule.partner} for other in rivals)
+
+    def may_part(traits: EffectTraits) -> bool:
+        return traits.pushes or (traits.turns and not traits.goes_back and not traits.turns_in_place)
+
+    removals = [((r.actor, r.partner), r) for r, traits in rules.items() if traits.removes]
+    removals += [((r.partner, r.actor), r) for r, traits in rules.items() if traits.removes_partner]
+    blocked = pairs(lambda t: t.blocks) | pairs(lambda t: t.blocks_partner, reverse=True)
     # A push or a turn may part two sprites before a removal, so no removal is claimed of a pair with both.
-    parted = pairs(Effect.bounceForward, Effect.turnAround)
-    removed = pairs(*REMOVING_EFFECTS)
-    unsure = {pair for a, b in parted if {(a, b), (b, a)} & removed for pair in ((a, b), (b, a))}
+    unsure = {side for pair, rule in removals if comes_after(rule, may_part) for side in (pair, pair[::-1])}
     # The first rule that removes a sprite is the one that counts.
     fates = {
-        (rule.actor, rule.partner): rule
-        for rule in reversed(rules)
-        if rule.effect in REMOVING_EFFECTS and (rule.actor, rule.partner) not in blocked | unsure
+        pair: r for pair, r in removals[::-1] if pair not in unsure and not comes_after(r, lambda t: t.blocks)
     }
     # What is pushed clear at once is pushed, whatever would have happened had it stayed.
     clear = {(a, b) for a, b in unsure if game[a].step >= max(CELL, game[b].step) and game[a].cooldown <= 1}
-    pushes = _pushed_first(game, pairs(Effect.bounceForward)) - blocked - (unsure - clear)
+    pushes = _pushed_first(game, pairs(lambda t: t.pushes_partner)) | pairs(
+        lambda t: t.pushes and not t.pushes_partner
+    )
+    pushes -= {side for pair in blocked for side in (pair, pair[::-1])} | (unsure - clear) | fates.keys()
     boxes = {box for box, pusher in pushes if pusher == you}
     for (actor, partner), rule in fates.items():
-        target = rule.target or ""
-        changed = rule.effect == Effect.transformTo
+        traits = rules[rule]
+        heir = rule.product if traits.replaces and actor == rule.actor else None
         if actor == you:
-            if not (changed and game[target].cls in AVATARS):
+            if heir not in game.avatars:
                 yield "kills", partner
-            if rule.effect == Effect.killIfHasLess and rule.amount == 0 and target != partner:
-                others = [r for r in rules if (r.actor, r.partner) == (you, partner) and r is not rule]
-                yield from [("shields", target, partner)] * (not others)
+            others = [
+                t
+                for r, t in rules.items()
+                if (r.actor, r.partner) == (you, partner) and r is not rule and any(t)
+            ]
+            cost = sum(t.gains for t in others)
+            if (
+                traits.spares_holder
+                and rule.amount == cost
+                and rule.resource != partner
+                and all(t.gains for t in others)
+            ):
+                yield "shields", rule.resource or "", partner
             continue
-        if rule.effect == Effect.killIfHasLess or (changed and target == actor):
+        if traits.spares_holder or traits.needs_holder or heir == actor:
             continue
-        if changed:
-            yield "becomes", actor, target
+        if heir:
+            yield "becomes", actor, heir
         if partner == you:
-            if rule.effect == Effect.addResource and (you, actor) not in fates:
+            if (traits.gives > 0 or (you, actor) in pairs(lambda t: t.gains > 0)) and (
+                you,
+                actor,
+            ) not in fates:
                 yield "resource", actor
-            yield "changes" if changed else "collect", actor
+            yield "changes" if heir else "collect", actor
         elif partner == shot:
             yield "shot", actor
         else:
@@ -161,11 +191,15 @@ def _of_rules(game: Game, you: str, shot: str | None) -> Iterator[tuple[str, ...
             yield from (("push_into", a, b) for a, b in ((actor, partner), (partner, actor)) if a in boxes)
     for box, pusher in pushes:
         yield ("push", box) if pusher == you else ("shoves", pusher, box)
+    removed = {pair for pair, _ in removals} | pairs(lambda t: t.may_remove)
     for sprite in game.types:
         contact = you, sprite.name
-        if contact in blocked:
+        if contact in blocked and contact not in fates:
             yield "blocks", sprite.name
         elif contact not in removed:
             yield "safe", sprite.name
-            if contact in pairs(Effect.teleportToExit) and sprite.cls == Class.Portal and sprite.stype:
-                yield from (("teleport", sprite.name), ("leads", sprite.name, sprite.stype))
+            if contact in pairs(lambda t: t.teleports):
+                yield from [
+                    ("teleport", sprite.name),
+                    *(("leads", sprite.name, to) for to in game.family(sprite.stype)),
+                ]

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 import json
 import os
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,17 @@ from ppl.files import cache_folder, write_atomically
 MAX_BYTES = 50_000_000  # past this, the entries that were used longest ago are deleted
 SOURCE = Path(__file__).parents[1]
 _VERSION = 1
+_forgone = False
+
+
+def forgo() -> None:
+    """From now on a kernel may trace code from elsewhere, which no key covers."""
+    global _forgone
+    _forgone = True
+
+
+def covers(function: Callable[..., Any]) -> bool:
+    return not _forgone and Path(inspect.getfile(function)).is_relative_to(SOURCE)
 
 
 def folder() -> Path:

@@ -15,8 +15,6 @@ from llvmlite import ir
 
 from .operations import BYTE, INT, LONG, POINTER, call, untyped
 
-LANES_FOR_A_THREAD = 64  # fewer would not repay waking it
-_CHUNK = 16  # the lanes that a thread takes at a time
 _NULL, _VOID = POINTER(None), ir.VoidType()
 # Byte offsets in XLA_FFI_CallFrame, _Extension_Base, _Metadata_Extension, _Metadata, _Buffer and _Api.
 _EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS = 8, 16, 24, 72, 112
@@ -75,24 +73,29 @@ class _Builder(ir.IRBuilder):
             self.store(self.add(index, LONG(1)), counter)
 
 
-def add_entries(kernel: ir.Function, num_inputs: int, lane_bytes: list[int]) -> None:
+def add_entries(kernel: ir.Function, num_inputs: int, lane_bytes: list[int], lanes_for_a_thread: int) -> None:
     """`lane_bytes` has the size of one lane of each input and buffer."""
     b = _Builder(kernel.module, "direct")
     b.function.attributes.add("noinline")
     pointers = [b.get(b.argument, 8 * n) for n in range(len(lane_bytes))]
     b.call(kernel, pointers + [_NULL] * (len(kernel.args) - len(pointers)))
     b.ret_void()
-    _add_handler(_add_worker(b.function, len(lane_bytes)), num_inputs, lane_bytes)
+    _add_handler(
+        _add_worker(b.function, len(lane_bytes), max(lanes_for_a_thread // 4, 1)),
+        num_inputs,
+        lane_bytes,
+        lanes_for_a_thread,
+    )
 
 
-def _add_worker(direct: ir.Function, count: int) -> ir.Function:
-    """Runs lanes of a job until none is left to take."""
+def _add_worker(direct: ir.Function, count: int, chunk: int) -> ir.Function:
+    """Runs lanes of a job, a chunk at a time, until none is left to take."""
     b = _Builder(direct.module, "work")
     job, pointers = b.argument, untyped(b.alloca(POINTER, count))
     lanes = b.get(job, _LANES, LONG)
     with b.forever() as go_on_if:
-        go_on_if(b.icmp_signed("<", start := b.bump(job, _NEXT, LONG(_CHUNK)), lanes))
-        stop = call(b, "llvm.smin.i64", LONG, b.add(start, LONG(_CHUNK)), lanes)
+        go_on_if(b.icmp_signed("<", start := b.bump(job, _NEXT, LONG(chunk)), lanes))
+        stop = call(b, "llvm.smin.i64", LONG, b.add(start, LONG(chunk)), lanes)
         with b.counting(start, stop) as lane:
             for n in range(count):
                 offset = b.mul(lane, b.get(job, _ARRAYS + 16 * n + 8, LONG))
@@ -109,7 +112,7 @@ def _leave(b: _Builder, job: Any) -> None:
         call(b, "free", _VOID, job)
 
 
-def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int]) -> None:
+def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int], lanes_for_a_thread: int) -> None:
     helper = _Builder(work.module, "help")
     helper.call(work, [helper.argument])
     _leave(helper, helper.argument)
@@ -132,7 +135,7 @@ def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int]) -> N
         b.put(job, _ARRAYS + 16 * n + 8, b.select(b.icmp_signed("==", lanes, LONG(1)), LONG(0), LONG(size)))
     b.put(job, _LANES, lanes)
     b.put(job, _USERS, LONG(1))
-    wanted = b.sdiv(lanes, LONG(LANES_FOR_A_THREAD))
+    wanted = b.sdiv(lanes, LONG(lanes_for_a_thread))
     with b.if_then(b.icmp_signed(">", wanted, LONG(1))):
         _call_helpers(b, helper.function, job, wanted)
     b.call(work, [job])

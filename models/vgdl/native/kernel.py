@@ -1,11 +1,9 @@
 """The decorator that makes a function native."""
 
 import functools
-import inspect
 import itertools
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -20,12 +18,14 @@ _COMPILING = threading.RLock()  # LLVM's context is not for two threads at once
 _NUMBERS = itertools.count()
 
 
-def kernel(*, static: int = 0) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Compile a function that returns an array, or a plain tuple of them. All numbers have 32 bits.
+def kernel(
+    *, static: int = 0, returns: Any = None, lanes_for_a_thread: int = 64
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Compile a function that returns an array, or a tuple of them, to be made a `returns`. All numbers have 32 bits.
 
     The first `static` arguments are fixed when it is traced, and their `repr` must tell them apart. The others are
     trees of arrays. Given values, it runs at once and returns NumPy arrays. It also works under `jit`, `scan` and
-    `vmap`, on the CPU.
+    `vmap`, on the CPU, where no thread is woken for fewer rows than `lanes_for_a_thread`.
     """
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,10 +39,10 @@ def kernel(*, static: int = 0) -> Callable[[Callable[..., Any]], Callable[..., A
             case = arguments[:static], structure, tuple((array.shape, array.dtype) for array in inputs)
             if case not in built:
                 with _COMPILING:
-                    built[case] = built.get(case) or _build(function, *case)
+                    built[case] = built.get(case) or _build(function, lanes_for_a_thread, *case)
             executable, several = built[case]
             results = executable.stage(inputs) if traced else executable.run(inputs)
-            return tuple(results) if several else results[0]
+            return returns(*results) if returns else tuple(results) if several else results[0]
 
         return call
 
@@ -57,16 +57,19 @@ def _narrowed(leaf: Any) -> Any:
 
 
 def _build(
-    function: Callable[..., Any], fixed: tuple[Any, ...], structure: Any, specs: tuple[Spec, ...]
+    function: Callable[..., Any],
+    lanes_for_a_thread: int,
+    fixed: tuple[Any, ...],
+    structure: Any,
+    specs: tuple[Spec, ...],
 ) -> tuple[Executable, bool]:
     key = cache.key_of(repr((function.__module__, function.__qualname__, fixed, structure, specs)))
-    # The key covers only our own source, so a kernel from elsewhere is compiled in each process.
-    ours = Path(inspect.getfile(function)).is_relative_to(cache.SOURCE)
+    ours = cache.covers(function)  # any other is compiled in each process
     if not (ours and (entry := cache.fetch(key))):
         inputs = jax.tree.unflatten(structure, list(itertools.starmap(jax.ShapeDtypeStruct, specs)))
         with jax.enable_x64(False), jax.disable_jit(False), jax.numpy_dtype_promotion("standard"):
             closed, shapes = jax.make_jaxpr(functools.partial(function, *fixed), return_shape=True)(*inputs)
-        signature, code = compile_jaxpr(closed)
+        signature, code = compile_jaxpr(closed, lanes_for_a_thread)
         entry = [signature, isinstance(shapes, tuple)], code
         if ours:
             cache.keep(key, *entry)

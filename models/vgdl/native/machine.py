@@ -27,13 +27,13 @@ def _target() -> Any:
     return target.create_target_machine(llvm.get_host_cpu_name(), features, opt=2, jit=True)
 
 
-def compile_jaxpr(closed: Any) -> tuple[Signature, bytes]:
+def compile_jaxpr(closed: Any, lanes_for_a_thread: int) -> tuple[Signature, bytes]:
     target, module = _target(), ir.Module()
     module.triple, module.data_layout = target.triple, str(target.target_data)
     function, signature = lower(module, closed)
     arrays = [(aval.shape, aval.dtype) for aval in closed.in_avals] + signature.buffers
     sizes = [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in arrays]
-    add_entries(function, len(closed.in_avals), sizes)
+    add_entries(function, len(closed.in_avals), sizes, lanes_for_a_thread)
     parsed = llvm.parse_assembly(str(module))
     parsed.verify()
     tuning = llvm.create_pipeline_tuning_options(2)

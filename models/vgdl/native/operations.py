@@ -85,7 +85,7 @@ OPERATIONS: dict[str, dict[str, Callable[..., Any]]] = {
         "rem": lambda b, x, y: _signed_division(b, x, y, True),
     },
     "f": {"add": B.fadd, "sub": B.fsub, "mul": B.fmul, "div": B.fdiv, "neg": B.fneg, "sign": _float_sign}
-    | {name: _intrinsic(name) for name in ("sqrt", "log")}
+    | {name: _intrinsic(name) for name in ("sqrt", "log", "exp")}
     | {"max": _intrinsic("maximum"), "min": _intrinsic("minimum"), "abs": _intrinsic("fabs")},
 }
 

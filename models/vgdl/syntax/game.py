@@ -1,128 +1,90 @@
-"""A VGDL game as plain data. Nested types are already flattened, and every type has its own colour."""
+"""A VGDL game as plain data. Rules name only the types that have sprites, and each of those has its own colour."""
 
-from dataclasses import dataclass, field
-from enum import IntEnum
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-CELL = 100  # positions are integers, in hundredths of a cell
+from ..rules.catalogue import Vocabulary, vocabulary_of
+from ..rules.dialects import COLAS
+from ..rules.grid import CELL, Direction
+from ..rules.records import SpriteClass
+from ..rules.terminations import MULTI_SPRITE_COUNTER, SPRITE_COUNTER, TIMEOUT
+
 FRAMES_PER_SECOND = 20  # when a game is played in real time
 EDGE = "EOS"  # the partner in a rule about leaving the board
 NOOP_FRAMES = 2  # pressing no key takes this long, at most
 
 MAX_TYPES = 32
-MAX_RESOURCES = 4
+MAX_DECLARATIONS = 4 * MAX_TYPES  # with the parents
 MAX_RULES = 1024
 MAX_ENDINGS = 128
 MAX_SIDE = 128
 MAX_SPRITES = 8000
 MAX_SPEED = 10
+SCORE_PLACES = 6
 
 
-class Action(IntEnum):
-    NOOP = 0
-    UP = 1
-    DOWN = 2
-    LEFT = 3
-    RIGHT = 4
-    SHOOT = 5
-
-
-class Direction(IntEnum):
-    """In the order of the arrow keys, so that `direction ^ 1` is the opposite one."""
-
-    UP = 0
-    DOWN = 1
-    LEFT = 2
-    RIGHT = 3
-
-
-VECTORS = ((0, -1), (0, 1), (-1, 0), (1, 0))
-
-
-class Class(IntEnum):
-    Immovable = 0
-    Passive = 1
-    ResourcePack = 2
-    Portal = 3
-    Flicker = 4
-    SpawnPoint = 5
-    Missile = 6
-    Bomber = 7
-    RandomNPC = 8
-    Chaser = 9
-    MovingAvatar = 10
-    ShootAvatar = 11
-    FlakAvatar = 12
-
-
-class Effect(IntEnum):
-    nothing = 0
-    stepBack = 1
-    bounceForward = 2
-    reverseDirection = 3
-    turnAround = 4
-    teleportToExit = 5
-    killSprite = 6
-    transformTo = 7
-    addResource = 8
-    removeResource = 9
-    killIfHasLess = 10
-
-
-AVATARS = (Class.MovingAvatar, Class.ShootAvatar, Class.FlakAvatar)
-SHOOTERS = (Class.ShootAvatar, Class.FlakAvatar)
-SPAWNERS = (Class.SpawnPoint, Class.Bomber)
-FLIERS = (Class.Missile, Class.Bomber)
-MOVERS = (*FLIERS, Class.RandomNPC, Class.Chaser)
-NEEDS_STYPE = (*SHOOTERS, *SPAWNERS, Class.Chaser, Class.Portal)
-
-RESOURCE_EFFECTS = (Effect.addResource, Effect.removeResource, Effect.killIfHasLess)
-REMOVING_EFFECTS = (Effect.killSprite, Effect.transformTo, *RESOURCE_EFFECTS)
-NEEDS_PARTNER = (Effect.bounceForward, Effect.teleportToExit, Effect.addResource, Effect.removeResource)
-DEFAULT_AMOUNTS = {Effect.addResource: 1, Effect.removeResource: -1, Effect.killIfHasLess: 1}
+def points(score: float) -> float:
+    """Without the error that adding fractions leaves, and as an int if it is whole."""
+    score = round(score, SCORE_PLACES)
+    return int(score) if score == int(score) else score
 
 
 @dataclass(frozen=True)
 class SpriteType:
     name: str
-    cls: Class
+    cls: str
     color: str
     step: int = CELL  # hundredths of a cell per move
     cooldown: int = 0
     spawn_cooldown: int = 1
     orientation: Direction = Direction.RIGHT
-    stype: str | None = None
+    stype: str | None = None  # one that is sought may be a parent
+    spare_stype: str | None = None  # sought if there is no sprite of `stype`
     prob: float = 1.0
     total: int | None = None
-    limit: int | None = None  # a Flicker's lifetime, or a resource's cap
+    limit: int | None = None  # a lifetime, or a resource's cap
     singleton: bool = False
     fleeing: bool = False
+    parents: tuple[str, ...] = ()  # outermost first; kept only in a dialect where they matter
 
 
 @dataclass(frozen=True)
 class Rule:
     actor: str
     partner: str
-    effect: Effect
-    target: str | None = None  # what the actor turns into, or the resource
-    amount: int = 0  # the change in the resource, or the most that is too little
-    score: int = 0
+    effect: str
+    product: str | None = None  # the type that it creates
+    resource: str | None = None
+    amount: int = 0
+    score: float = 0
+    written: tuple[str, str] | None = None  # the names on its line, if one is a parent that was kept
 
 
 @dataclass(frozen=True)
 class Ending:
-    """Ends the game when `types` number at most (or `exactly`) `limit`; with no types, at frame `limit`."""
-
+    termination: str
     types: tuple[str, ...]
     limit: int
     win: bool
-    exactly: bool = False
-    score: int = 0
+    score: float = 0
+
+
+def counter(types: tuple[str, ...], win: bool, limit: int = 0) -> Ending:
+    """Holds when at most `limit` sprites of these types are left. At 0 the two counters mean the same."""
+    record = MULTI_SPRITE_COUNTER if len(types) > 1 and not limit else SPRITE_COUNTER
+    return Ending(record.name, types, limit, win)
+
+
+def timeout(limit: int, win: bool) -> Ending:
+    return Ending(TIMEOUT.name, (), limit, win)
 
 
 @dataclass(frozen=True)
 class Game:
-    """A game's rules and levels. `levels` holds the rows of characters that `mapping` explains."""
+    """A game's rules and levels. `levels` holds the rows of characters that `mapping` explains.
+
+    If each level has rules of its own, they are in `by_level`, and the game's are those of level 0.
+    """
 
     name: str
     types: tuple[SpriteType, ...]
@@ -131,17 +93,54 @@ class Game:
     mapping: tuple[tuple[str, tuple[str, ...]], ...] = ()
     levels: tuple[tuple[str, ...], ...] = ()
     warnings: tuple[str, ...] = field(default=(), compare=False)
+    dialect: str = COLAS.name
+    by_level: tuple["Game", ...] = ()
+
+    def at(self, level: int) -> "Game":
+        """The game with the rules that hold on a level."""
+        return replace(self.by_level[level], name=self.name, levels=self.levels) if self.by_level else self
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        names = [*(sprite.cls for sprite in self.types), *(rule.effect for rule in self.rules)]
+        return vocabulary_of(self.dialect, frozenset(names))
 
     @cached_property
     def index(self) -> dict[str, int]:
         return {sprite.name: kind for kind, sprite in enumerate(self.types)}
 
-    @cached_property
-    def resources(self) -> tuple[str, ...]:
-        return tuple(sprite.name for sprite in self.types if sprite.cls == Class.ResourcePack)
-
     def __getitem__(self, name: str) -> SpriteType:
         return self.types[self.index[name]]
+
+    def class_of(self, name: str) -> SpriteClass:
+        return self.vocabulary.classes[self[name].cls]
+
+    def family(self, name: str | None) -> tuple[str, ...]:
+        """The types that a name stands for."""
+        return tuple(sprite.name for sprite in self.types if name in (sprite.name, *sprite.parents))
+
+    @cached_property
+    def avatars(self) -> tuple[str, ...]:
+        return tuple(name for name in self.index if self.class_of(name).keys)
+
+    @cached_property
+    def resources(self) -> tuple[str, ...]:
+        return tuple(name for name in self.index if self.class_of(name).holdable)
+
+    @property
+    def colors(self) -> list[str]:
+        """Of every level."""
+        return list(dict.fromkeys(sprite.color for game in self.by_level or [self] for sprite in game.types))
+
+    def lines(self) -> list[int]:
+        """For each rule, the number of the first that was written on the same line."""
+        lines: list[int] = []
+        for number, rule in enumerate(self.rules):
+            first = self.rules[lines[-1]] if lines else rule
+            goes_on = rule.written and rule != first
+            goes_on = goes_on and replace(rule, actor=first.actor, partner=first.partner) == first
+            lines.append(lines[-1] if goes_on else number)
+        return lines
 
     def shape(self, level: int) -> tuple[int, int]:
         """Width and height, in cells."""
@@ -149,11 +148,12 @@ class Game:
 
     def placements(self, level: int) -> list[tuple[str, int, int]]:
         """Each sprite's type and position at the start of a level, in creation order."""
-        mapping = dict(self.mapping)
+        game = self.at(level)
+        mapping = dict(game.mapping)
         placements, singletons = [], set()
         for y, row in enumerate(self.levels[level]):
             for x, char in enumerate(row):
                 for name in (name for name in mapping.get(char, ()) if name not in singletons):
                     placements.append((name, x * CELL, y * CELL))
-                    singletons.update([name] * self[name].singleton)
+                    singletons.update([name] * game[name].singleton)
         return placements

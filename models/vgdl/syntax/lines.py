@@ -4,9 +4,14 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ppl.errors import InputError
+
+from ..rules.dialects import Dialect
+from ..rules.grid import Direction
+from ..rules.parameters import Form
+from .game import MAX_SPEED, SCORE_PLACES, points
 
 T = TypeVar("T")
 
@@ -51,10 +56,10 @@ class Line:
             raise self.error(f"expected '{form}', but there is no '>'")
         return self.text[:arrow].strip(), self.text[arrow + 1 :].strip()
 
-    def call(self, text: str, keys: Iterable[str]) -> tuple[str | None, dict[str, "Value"]]:
-        """Split `Word key=value ...`. The word may be missing."""
+    def values(self, text: str, keys: Iterable[str], slips: "Slips") -> dict[str, "Value"]:
+        """The parameters in `Word key=value ...`. The word may be missing."""
         words = re.sub(r" ?= ?", "=", " ".join(text.split())).split()
-        head = words.pop(0) if words and "=" not in words[0] else None
+        words = words[1:] if words and "=" not in words[0] else words
         options = {key: key for key in keys}
         values: dict[str, Value] = {}
         for word in words:
@@ -63,9 +68,29 @@ class Line:
                 raise self.error(f"expected key=value, but found {word!r}")
             key = self.choose("parameter", key, options)
             if key in values and values[key].text != value:
-                raise self.error(f"{key} is given twice")
+                slips.forgive(self.error(f"{key} is given twice"), "the last counts")
             values[key] = Value(self, key, value)
-        return head, values
+        return values
+
+
+class Slips:
+    """What is odd about a file. A forgiving dialect warns of some things that another refuses."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.warnings: list[str] = []
+
+    def forgive(self, error: InputError, outcome: str) -> None:
+        if not self.dialect.forgiving:
+            raise error
+        self.warnings.append(f"{error} ({outcome})")
+
+    def summary(self) -> tuple[str, ...]:
+        """Files that need forgiving have dozens of oddities, so they get one warning."""
+        warnings = tuple(dict.fromkeys(self.warnings))
+        if self.dialect.forgiving and len(warnings) > 1:
+            return (f"{warnings[0]}; and {len(warnings) - 1} more",)
+        return warnings
 
 
 @dataclass(frozen=True)
@@ -88,6 +113,31 @@ class Value:
         if not number.is_integer():
             raise self.line.error(f"{self.key} must be a whole number, not {self.text}")
         return int(number)
+
+    def points(self) -> float:
+        score = self.number(-MAX_NUMBER, MAX_NUMBER)
+        if points(score) != score:
+            raise self.line.error(f"{self.key} may have {SCORE_PLACES} decimal places at most")
+        return points(score)
+
+    def read_as(self, form: Form, dialect: Dialect) -> Any:
+        """A type is given by its name."""
+        match form:
+            case Form.COUNT:
+                return self.integer(0)
+            case Form.INTEGER:
+                return self.integer()
+            case Form.POINTS:
+                return self.points()
+            case Form.SPEED:
+                return dialect.from_pixels(int((self.number(0, MAX_SPEED) or 1) * dialect.pixels))
+            case Form.PROBABILITY:
+                return self.number(0, 1)
+            case Form.FLAG:
+                return self.flag()
+            case Form.DIRECTION:
+                return self.line.choose(self.key, self.text, Direction.__members__)
+        return self.text
 
     def flag(self) -> bool:
         return self.line.choose(f"value of {self.key}", self.text, {"True": True, "False": False})

@@ -11,22 +11,13 @@ from scipy.special import softmax
 
 from ppl.inference import Population
 
-from ..syntax.game import (
-    AVATARS,
-    EDGE,
-    FLIERS,
-    MOVERS,
-    SPAWNERS,
-    Class,
-    Effect,
-    Ending,
-    Game,
-    Rule,
-    SpriteType,
-)
+from ..engine.traits import traits_of_rule, traits_of_type
+from ..rules.classes import IMMOVABLE
+from ..rules.effects import STEP_BACK
+from ..syntax.game import EDGE, Ending, Game, Rule, SpriteType
+from .as_game import game_of_theory
 from .english import describe
 from .learner import Learner
-from .meaning import game_of_theory
 from .space import Field, Part, Theory
 
 Line = SpriteType | Rule | Ending
@@ -57,14 +48,16 @@ def gist(line: Line, game: Game) -> Line:
     if isinstance(line, Ending):
         return replace(line, types=tuple(sorted(line.types)))
     if isinstance(line, Rule):
-        if line.effect == Effect.reverseDirection and game[line.actor].cls not in FLIERS:
-            line = replace(line, effect=Effect.stepBack)  # it has no course to reverse
-        mutual = line.effect in (Effect.stepBack, Effect.bounceForward) and line.partner != EDGE
+        traits = traits_of_rule(game, line)
+        if traits.goes_back and traits.turns and not traits_of_type(game, line.actor).flies:
+            return gist(replace(line, effect=STEP_BACK.name), game)  # it has no course to reverse
+        mutual = (traits.blocks_partner or traits.pushes_partner) and line.partner != EDGE
         actor, partner = sorted((line.actor, line.partner)) if mutual else (line.actor, line.partner)
-        return Rule(actor, partner, line.effect, line.target)
-    if line.cls in (*MOVERS, *SPAWNERS, *AVATARS):
+        return Rule(actor, partner, line.effect, line.product, line.resource)
+    cls = game.class_of(line.name)
+    if cls.move or cls.act:
         return SpriteType(line.name, line.cls, line.color, stype=line.stype, fleeing=line.fleeing)
-    return SpriteType(line.name, Class.Flicker if line.cls == Class.Flicker else Class.Immovable, line.color)
+    return SpriteType(line.name, IMMOVABLE.name, line.color)
 
 
 def _lines(game: Game) -> list[Line]:
@@ -74,12 +67,12 @@ def _lines(game: Game) -> list[Line]:
 def _implied(game: Game) -> set[Line]:
     """The gists that a game bears out. Whatever else it does, a thing that never moves itself stays still."""
     stills = [
-        SpriteType(t.name, Class.Immovable, t.color) for t in game.types if t.cls not in (*MOVERS, *AVATARS)
+        SpriteType(t.name, IMMOVABLE.name, t.color) for t in game.types if not game.class_of(t.name).move
     ]
     return {*(gist(line, game) for line in _lines(game)), *stills}
 
 
-def _particles(population: Population) -> tuple[np.ndarray, Theory]:
+def particles_of(population: Population) -> tuple[np.ndarray, Theory]:
     return np.exp(np.asarray(population.log_weights)), jax.tree.map(
         np.asarray, population.particles.retval.theory
     )
@@ -87,12 +80,12 @@ def _particles(population: Population) -> tuple[np.ndarray, Theory]:
 
 def beliefs_of(learner: Learner) -> Beliefs:
     assert learner.population is not None
-    weights, stacked = _particles(learner.population)
+    weights, stacked = particles_of(learner.population)
     theories = [Theory(*(part[n] for part in stacked)) for n in range(len(weights))]
     weights = softmax(
         np.asarray(learner.population.log_weights, float) + learner.speaker_correction(theories)
     )
-    games = [game_of_theory(theory, learner.cast, learner.tracker.colors) for theory in theories]
+    games = [game_of_theory(theory, learner.known, learner.tracker.colors) for theory in theories]
     return summarise(learner, learner.game, tuple(zip(weights.tolist(), games, strict=True)))
 
 
@@ -138,7 +131,7 @@ def doubts_of(learner: Learner) -> Doubts:
 
 @functools.lru_cache(maxsize=1)
 def _doubts(learner: Learner, population: Population, known: int) -> Doubts:
-    weights, theories = _particles(population)
+    weights, theories = particles_of(population)
     prior = learner.prior.pair[0, Part.EFFECT]
     shares = np.tensordot(
         weights, theories.rules[:, :known, :known, 0, Part.EFFECT, None] == np.arange(len(prior)), 1

@@ -4,35 +4,51 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..engine.traits import EffectTraits
 from ..engine.world import LOST, PLAYING, WON
-from ..syntax.game import MAX_TYPES, Class, Effect
-from .space import COOLDOWNS, RATES, Field, Part, Prior, Theory
-from .tallies import Tallies, kinds_in
-from .testimony import Assertion, prior_row
-from .tracker import Tracker
+from ..perception.tallies import Event, Tallies, kinds_in
+from ..perception.tracker import Tracker
+from ..rules.parameters import PERIODS, RATES, WIDTH
+from ..rules.records import SpriteClass
+from ..syntax.game import MAX_TYPES
+from .assertions import Assertion, prior_row
+from .space import Clock, Field, Part, Prior, Space, Theory, shapes_of
 
 UNGUIDED = 0.2  # the prior's share in every proposal, which keeps each move reversible
+UNHINTED = 0.2  # the weight of a class or an effect that no sort of event speaks for
 
 
 def _mix(prior: np.ndarray, weights: np.ndarray) -> np.ndarray:
     weights = weights * (prior > 0)
     total = weights.sum(-1, keepdims=True)
-    guided = np.where(total > 0, weights / np.maximum(total, 1e-30), prior)
-    return (UNGUIDED * prior + (1 - UNGUIDED) * guided).astype(np.float32)
+    return UNGUIDED * prior + (1 - UNGUIDED) * np.where(total > 0, weights / np.maximum(total, 1e-30), prior)
 
 
-def guide_from(prior: Prior, tallies: Tallies, tracker: Tracker) -> Theory:
+def guide_from(space: Space, prior: Prior, capacity: int, tallies: Tallies, tracker: Tracker) -> Theory:
     """For each entry, the probabilities with which to propose its values."""
-    capacity = prior.pair.shape[-1]
-    colors = tallies.votes.copy()
-    for kind in range(len(tracker.colors)):
-        _suggest_class(colors[kind], kind, tallies, tracker)
-        _suggest_spawning(colors[kind], kind, tallies)
-    _suggest_endings(colors, tallies)
-    rules = _suggest_rules(tallies, tracker)[:capacity, [*range(capacity), MAX_TYPES], ..., :capacity]
-    return Theory(
-        _mix(prior.color, colors[:capacity]), _mix(prior.pair, rules), _mix(prior.clock, tallies.clock_votes)
+    count = len(tracker.colors)
+    guide = Theory(
+        *(
+            np.tile(t, (*s[: len(s) + 1 - t.ndim], *[1] * t.ndim))
+            for t, s in zip(prior, shapes_of(capacity), strict=True)
+        )
     )
+    colors = np.zeros((count, len(Field), WIDTH))
+    for kind, weights in enumerate(colors):
+        _suggest_numbers(weights, kind, tallies, tracker)
+        weights[Field.CLASS, : len(space.classes)] = [
+            _support(space, c, kind, tallies, tracker) for c in space.classes
+        ]
+        _suggest_spawning(weights, kind, tallies)
+    _suggest_endings(colors, tallies)
+    guide.colors[:count], guide.clock[:] = (
+        _mix(prior.color, colors),
+        _mix(prior.clock, _suggest_clock(tallies)),
+    )
+    guide.rules[:count, [*range(count), capacity]] = _mix(
+        prior.pair, _suggest_rules(space, prior, tallies, tracker)
+    )
+    return guide
 
 
 def with_advice(guide: Theory, prior: Prior, assertions: Sequence[Assertion]) -> Theory:
@@ -47,40 +63,61 @@ def with_advice(guide: Theory, prior: Prior, assertions: Sequence[Assertion]) ->
     return guide
 
 
-def _suggest_class(weights: np.ndarray, kind: int, tallies: Tallies, tracker: Tracker) -> None:
-    classes, moves = weights[Field.CLASS], tallies.own_moves[kind]
-    breeds = tallies.births_on_beat[kind, :, 0].any()
-    if moves and not tracker.controlled[kind]:
-        classes[Class.Passive] = tallies.effect_votes[kind, :, Effect.bounceForward].any()
-        straight = (tallies.straight_moves[kind] + 0.5) / (moves + 1)
+def _moves(kind: int, tallies: Tallies, tracker: Tracker) -> bool:
+    return bool(tallies.own_moves[kind] and not tracker.controlled[kind])
+
+
+def _may_expire(kind: int, tallies: Tallies, tracker: Tracker) -> bool:
+    return bool(tallies.deaths[kind] and tallies.oldest[kind] < 100) and not _moves(kind, tallies, tracker)
+
+
+def _support(space: Space, cls: SpriteClass, kind: int, tallies: Tallies, tracker: Tracker) -> float:
+    traits, breeds = space.traits(cls), tallies.births_on_beat[kind, :, 0].any()
+    is_box = cls.uses("step") and not (cls.move or cls.act)
+    if _moves(kind, tallies, tracker):
+        straight = (tallies.straight_moves[kind] + 0.5) / (tallies.own_moves[kind] + 1)
+        if not traits.moves:
+            return is_box * tallies.events[kind, :, Event.PUSHED].any()
+        manner = 0.5 if traits.chases else 1.1 - straight if traits.wanders else straight**2
+        return manner * (breeds or not traits.spawns)
+    hints = (
+        (traits.moves, 0),
+        (traits.spawns, 3 * breeds),
+        (traits.expires, 2 * _may_expire(kind, tallies, tracker)),
+        (cls.holdable, 10 * (kind in tracker.resources)),
+        (space.classes.index(cls) in space.portals, 2 * tallies.is_portal[kind]),
+        (is_box, tallies.speeds[kind].any()),
+        (cls.move or cls.act, UNHINTED),
+    )
+    return next((weight for applies, weight in hints if applies), 1)
+
+
+def _suggest_numbers(weights: np.ndarray, kind: int, tallies: Tallies, tracker: Tracker) -> None:
+    """A field with nothing to go on is left to the prior. A guess would only make moves hard to reverse."""
+    weights[Field.SPEED], weights[Field.TOTAL] = tallies.speeds[kind], tallies.last_children[kind]
+    weights[Field.ORIENTATION, :4] = np.roll(tallies.first_moves[kind], 1)
+    weights[Field.STYPE, :MAX_TYPES] = tallies.leads_to[kind]
+    weights[Field.LIMIT] = tallies.lifetimes[kind] * _may_expire(kind, tallies, tracker)
+    if _moves(kind, tallies, tracker):
         share = (tallies.approaches[kind] + 0.5) / (tallies.pursuits[kind] + 1)
         chases, flees = (np.where(tallies.pursuits[kind] > 0, side, 0) ** 12 for side in (share, 1 - share))
         chases[kind] = flees[kind] = 0
-        classes[[Class.Missile, Class.Bomber]] = straight**2, straight**2 * breeds
-        classes[[Class.RandomNPC, Class.Chaser]] = 1.1 - straight, 0.5
         weights[Field.STYPE, :MAX_TYPES] = (chases + flees) / (chases + flees + 1e-20).sum()
         weights[Field.FLEEING, :2] = chases.sum(), flees.sum()
-        weights[Field.COOLDOWN] = np.abs(COOLDOWNS - tallies.shortest_wait[kind]) == 0
-        weights[Field.COOLDOWN] += 0.1 * (tallies.shortest_wait[kind] % COOLDOWNS == 0)
+        wait = tallies.shortest_wait[kind]
+        weights[Field.COOLDOWN] = (wait == PERIODS) + 0.1 * (wait % PERIODS == 0)
     else:
-        classes[[Class.Immovable, Class.SpawnPoint, Class.Portal]] = (
-            1,
-            3 * breeds,
-            2 * tallies.is_portal[kind],
-        )
-        classes[Class.ResourcePack] = 10 * (kind in tracker.resources)
-        classes[Class.Flicker] = 2 * (tallies.deaths[kind] > 0 and tallies.oldest[kind] < 100)
-        classes[Class.Passive] = weights[Field.SPEED].any()
         weights[Field.COOLDOWN, 0] = weights[Field.SPEED].any()
-    # A field with nothing to go on is left to the prior. A guess would only make moves hard to reverse.
-    weights[Field.LIMIT] *= classes[Class.Flicker] > 0
+    if tracker.dialect.counts_updates:  # there a sprite outlasts its limit by a frame, and may be born moving
+        weights[[Field.LIMIT, Field.TOTAL], :-1] += weights[[Field.LIMIT, Field.TOTAL], 1:]
+        weights[Field.COOLDOWN, 1:] += weights[Field.COOLDOWN, :-1] * _moves(kind, tallies, tracker)
     if kind in tracker.resources:  # the cap is the most that was held, or more
         weights[Field.LIMIT] = 0
         weights[Field.LIMIT, [0, tallies.most_held[kind]]] = 1
     if tracker.is_shot[kind] or tallies.unprompted_births[kind]:
         weights[Field.SINGLETON, :2] = 1, tallies.most_at_once[kind] <= 1
-    weights[Field.TOTAL, 0] = breeds
-    weights[Field.TOTAL, 1 : tallies.most_spawned[kind] + 1] = 0
+    weights[Field.TOTAL, 0] = tallies.births_on_beat[kind, :, 0].any()
+    weights[Field.TOTAL, 1 : tallies.most_spawned[kind] + 1 - tracker.dialect.counts_updates] = 0
 
 
 def _suggest_spawning(weights: np.ndarray, kind: int, tallies: Tallies) -> None:
@@ -90,55 +127,81 @@ def _suggest_spawning(weights: np.ndarray, kind: int, tallies: Tallies) -> None:
         return
     weights[Field.STYPE, child] += 2 * max(1, weights[Field.STYPE].sum())
     # The joint likelihood of cooldown and rate, among cooldowns that account for nearly every birth.
+    rates = RATES[: len(np.unique(RATES))]
     hits, misses = births[child, :, None], tallies.chances[kind, :, None] - births[child, :, None]
-    log_fit = hits * np.log(RATES) + misses * np.log(np.maximum(1 - RATES, 1e-6)) - 10 * (hits[0] - hits)
-    fit = np.exp(log_fit - log_fit.max()) * (np.diff(RATES, prepend=0) != 0)
-    weights[Field.RATE] = fit.sum(0)
+    log_fit = hits * np.log(rates) + misses * np.log(np.maximum(1 - rates, 1e-6)) - 10 * (hits[0] - hits)
+    fit = np.exp(log_fit - log_fit.max())
+    weights[Field.PROB, : len(rates)] = fit.sum(0)
     weights[Field.COOLDOWN] += fit.sum(1) / fit.sum() * (0.3 if tallies.own_moves[kind] else 5)
 
 
 def _suggest_endings(weights: np.ndarray, tallies: Tallies) -> None:
     present, status = np.array([outcome[:2] for outcome in tallies.outcomes], np.int64).reshape(-1, 2).T
     for field, end in ((Field.WIN, WON), (Field.LOSS, LOST)):
-        just_gone = np.minimum(weights[:, field, 1], 1)
+        just_gone = np.minimum(tallies.gone_at_end[end], 1)
         ended = present[(status == end) & (present & 1 == 1)]  # the avatar's death needs no other cause
-        absent = np.flatnonzero(~kinds_in(np.bitwise_or.reduce(ended)) & (len(ended) > 0))
+        absent = ~kinds_in(np.bitwise_or.reduce(ended)) & (len(ended) > 0)
         # Of the colours that were absent at every such end, keep those needed to rule out the frames that went on.
-        group = sum(1 << kind for kind in absent.tolist())
-        false_alarms = np.count_nonzero(present[status == PLAYING] & group == 0)
-        for kind in sorted(absent.tolist(), key=just_gone.__getitem__):
+        going_on, kinds = present[status == PLAYING], np.flatnonzero(absent[: len(weights)]).tolist()
+        group = sum(1 << kind for kind in kinds)
+        false_alarms = np.count_nonzero(going_on & group == 0)
+        for kind in sorted(kinds, key=just_gone.__getitem__):
             smaller = group & ~(1 << kind)
-            if smaller and np.count_nonzero(present[status == PLAYING] & smaller == 0) == false_alarms:
+            if smaller and np.count_nonzero(going_on & smaller == 0) == false_alarms:
                 group = smaller
-        jointly = (
-            just_gone / 2
-            + 8 * (group >> np.arange(MAX_TYPES) & 1)
-            + 0.2 * np.isin(np.arange(MAX_TYPES), absent)
+        jointly = just_gone / 2 + 8 * (group >> np.arange(MAX_TYPES) & 1) + 0.2 * absent
+        weights[:, field, :3] = np.stack([jointly > 0, jointly, just_gone / 2], 1)[: len(weights)]
+
+
+def _suggest_clock(tallies: Tallies) -> np.ndarray:
+    weights = np.zeros((len(Clock), WIDTH))
+    for (status, time), count in tallies.timeouts.items():
+        weights[[Clock.OUTCOME, Clock.HUNDREDS, Clock.UNITS], [status, *divmod(time, 100)]] += count
+    return weights
+
+
+def _suggest_rules(space: Space, prior: Prior, tallies: Tallies, tracker: Tracker) -> np.ndarray:
+    """For the colours seen, with the edge as the last partner."""
+    count = len(tracker.colors)
+    pairs = np.ix_(range(count), [*range(count), MAX_TYPES])
+    seen = dict(zip(Event, np.moveaxis(np.minimum(tallies.events[pairs], 3), -1, 0), strict=True))
+    overlapped, you = np.pad(tallies.overlapped, ((0, 0), (0, 1)))[pairs], tracker.controlled[:count, None]
+    stays_put = ~tallies.speeds[:count].any(-1, keepdims=True) & ~you
+    flies = (2 * tallies.straight_moves > tallies.own_moves)[:count, None] & ~you
+
+    def flipped(hints: np.ndarray) -> np.ndarray:
+        return np.pad(hints[:, :count].T, ((0, 0), (0, 1)))
+
+    def support(traits: EffectTraits) -> np.ndarray | float:
+        if traits.gives:
+            return seen[Event.GAVE if traits.gives > 0 else Event.TOOK]
+        if traits.gains:
+            return flipped(seen[Event.GAVE if traits.gains > 0 else Event.TOOK])
+        if traits.spares_holder or traits.needs_holder:
+            return seen[Event.VANISHED] * bool(tracker.resources) * (you if traits.spares_holder else ~you)
+        if traits.replaces:
+            return seen[Event.REPLACED]
+        if traits.removes or traits.removes_partner:
+            sides = [seen[Event.VANISHED]] * traits.removes + [
+                flipped(seen[Event.VANISHED])
+            ] * traits.removes_partner
+            return np.min(sides, 0) * np.where(overlapped, 0.3, 1)
+        if traits.turns:
+            return flies * (~overlapped | traits.turns_in_place)
+        if traits.blocks:
+            return np.where(overlapped, 0.05, 1) * np.where(stays_put, 0.2, 1)
+        return (
+            seen[Event.PUSHED] if traits.pushes else seen[Event.TELEPORTED] if traits.teleports else UNHINTED
         )
-        weights[:, field, :3] = np.stack([jointly > 0, jointly, just_gone / 2], 1)
 
-
-def _suggest_rules(tallies: Tallies, tracker: Tracker) -> np.ndarray:
-    weights = np.zeros((MAX_TYPES, MAX_TYPES + 1, len(Part), MAX_TYPES))
-    effects = weights[:, :, Part.EFFECT]
-    overlapped = np.pad(tallies.overlapped, ((0, 0), (0, 1)))
-    effects[..., : len(Effect)] = np.minimum(tallies.effect_votes, 3)
-    if tracker.resources:
-        effects[tracker.controlled, :, Effect.killIfHasLess] = effects[
-            tracker.controlled, :, Effect.killSprite
-        ]
-    effects[overlapped, Effect.killSprite] *= 0.3
-    effects[..., Effect.nothing] = 1
-    effects[..., Effect.stepBack] = np.where(overlapped, 0.05, 1)
-    stays_put = ~tallies.votes[:, Field.SPEED].any(-1) & ~tracker.controlled
-    effects[stays_put, :, Effect.stepBack] *= 0.2
-    flies = 2 * tallies.straight_moves > tallies.own_moves
-    for effect in (Effect.reverseDirection, Effect.turnAround):
-        effects[..., effect] = (flies & ~tracker.controlled)[:, None] * ~overlapped
-    weights[:, :, Part.TARGET] = tallies.target_votes
-    for resource in tracker.resources:
-        weights[tracker.controlled, :, Part.TARGET, resource] += 1
-    weights[:, :, Part.REWARD, : tallies.reward_votes.shape[-1]] = np.minimum(tallies.reward_votes, 5)
-    second = weights.copy()
-    second[:, :, Part.EFFECT, Effect.nothing] = 4 * effects.sum(-1)
-    return np.stack([weights, second], axis=2)
+    weights = np.zeros((count, count + 1, *prior.pair.shape))
+    effects = weights[:, :, 0, Part.EFFECT]
+    for index, option in enumerate(space.options):
+        effects[..., index] = support(option.traits) if index else 1
+    weights[..., Part.TARGET, :count] = tallies.heirs[pairs][..., None, :count]
+    weights[..., Part.TARGET, tracker.resources] += you[..., None, None]
+    weights[..., Part.REWARD, : tallies.rewards.shape[-1]] = np.minimum(tallies.rewards[pairs], 5)[
+        ..., None, :
+    ]
+    weights[:, :, 1, Part.EFFECT], weights[:, :, 1, Part.EFFECT, 0] = effects, 4 * effects.sum(-1)
+    return weights

@@ -1,6 +1,6 @@
 """Beliefs about a game's rules, kept up to date by SMC as observations arrive."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,22 +9,25 @@ import numpy as np
 
 from ppl.inference import Population, importance
 
-from ..engine.scalar import on_cpu
-from ..engine.world import Size
-from ..observation import Observation
-from ..syntax.game import MAX_TYPES, Action, Game
-from . import likelihood, memory
+from ..engine.observation import Observation
+from ..native.scalar import on_cpu
+from ..perception.clips import Clip, ClipStore, clip_of, fits, size_for
+from ..perception.tallies import Tallies
+from ..perception.tracker import Tracker
+from ..rules.catalogue import vocabulary_of
+from ..rules.dialects import COLAS
+from ..rules.grid import Action
+from ..syntax.game import MAX_TYPES, Game
+from . import likelihood
+from .as_game import game_of_theory
+from .assertions import Assertion, judge, packed
+from .edits import ONE_RULE, WHOLE_PAIR, aim_anywhere, aim_at_endings, aims_at_pairs
 from .guide import guide_from, with_advice
-from .likelihood import Experience, Fit, Hypothesis
-from .meaning import Cast, game_of_theory
+from .likelihood import NO_RIVAL, Experience, Fit, Hypothesis
 from .model import game_model
-from .proposals import ONE_RULE, WHOLE_PAIR, aim_anywhere, aim_at_endings, aims_at_pairs
-from .pruning import Draft
-from .space import Part, Prior, Theory, paper_prior
+from .pruning import Draft, Scoring
+from .space import KnownColors, Part, Theory, paper_prior, space_of
 from .steps import moved, paper_step, weighted_step
-from .tallies import Tallies
-from .testimony import Assertion, Testimony, Told, testimony_of
-from .tracker import Tracker
 
 FIRST_CAPACITY = 16
 MAX_PONDERING = 20  # turns in one episode
@@ -51,7 +54,7 @@ PAPER_INFERENCE = Inference(
 )
 
 
-class Witness(Protocol):
+class AdviceSource(Protocol):
     """Where advice comes from."""
 
     def assertions(self, learner: "Learner") -> tuple[list[Assertion], list[Assertion]]:
@@ -61,36 +64,32 @@ class Witness(Protocol):
         """A likelihood too slow for every move, for which the assertions stand in; or None."""
 
 
-@on_cpu
-@jax.jit
-def _fit(theory: Theory, cast: Cast, experience: Experience, testimony: Testimony) -> Fit:
-    fit = likelihood.fit(theory, cast, experience)
-    return fit._replace(log_likelihood=fit.log_likelihood + Told(theory).log_prob(testimony))
-
-
-@on_cpu
-@jax.jit
-def _told(theories: Theory, testimony: Testimony) -> jax.Array:
-    return jax.vmap(lambda theory: Told(theory).log_prob(testimony))(theories)
-
-
 class Learner:
-    """Sees only observations and actions. Call `begin` for each episode, `observe` each frame, and `think`."""
+    """Sees only observations and actions. Call `begin` for each episode, `observe` each frame, and `think`.
+
+    It is told the game's dialect, which says how frames work and nothing of this game's rules.
+    """
 
     def __init__(
-        self, seed: int = 0, inference: Inference | None = None, witness: Witness | None = None
+        self,
+        seed: int = 0,
+        inference: Inference | None = None,
+        advice: AdviceSource | None = None,
+        dialect: str = COLAS.name,
     ) -> None:
-        self.inference, self.witness = inference or Inference(), witness
-        self.tracker, self.tallies, self.store = Tracker(), Tallies(), memory.ClipStore()
-        self.prior: Prior = paper_prior(FIRST_CAPACITY)
+        self.inference, self.advice = inference or Inference(), advice
+        self.space = space_of(vocabulary := vocabulary_of(dialect))
+        self.tracker, self.tallies, self.store = Tracker(vocabulary.dialect), Tallies(), ClipStore()
+        self.capacity = FIRST_CAPACITY  # the number of colours that a theory has room for
+        self.prior = paper_prior(self.space, self.capacity)
         self.population: Population | None = None
         self.best: Theory | None = None
         self.evidence: list[Assertion] = []
-        self.testimony = testimony_of([], self.prior)
+        self.assertions = packed([], self.prior, self.capacity)
         self._game: Game | None = None
         self._rng = np.random.default_rng([seed % 2**32, 1])
-        self._size = Size.fitting(0, 0)
-        self._unchecked: list[memory.Clip] = []
+        self._size = size_for([], vocabulary, 0)
+        self._unchecked: list[Clip] = []
         self._frames_since_step = self._quiet_steps = self._num_colors = self._known_faults = (
             self._pondered
         ) = 0
@@ -103,8 +102,8 @@ class Learner:
     def observe(self, action: Action, observation: Observation) -> None:
         event = self.tracker.advance(action, observation)
         self.tallies.add(event, self.tracker)
-        clip = memory.clip_of(event, self.tallies)
-        if not memory.fits([*self._unchecked, clip]):
+        clip = clip_of(event, self.tallies)
+        if not fits([*self._unchecked, clip]):
             self.check_predictions()
         self._unchecked.append(clip)
         self._frames_since_step += 1
@@ -113,13 +112,8 @@ class Learner:
             self._ended |= observation.won or (observation.lost and observation.avatar is not None)
 
     @property
-    def capacity(self) -> int:
-        """The number of colours that a theory has room for."""
-        return self.prior.pair.shape[-1]
-
-    @property
-    def cast(self) -> Cast:
-        return likelihood.cast_of(self.tracker, self.tallies, self.capacity)
+    def known(self) -> KnownColors:
+        return likelihood.known_colors(self.tracker, self.tallies, self.capacity, self.space.vocabulary)
 
     @property
     def is_current(self) -> bool:
@@ -161,11 +155,11 @@ class Learner:
         self.think(self.inference.burst)
         assert self.population is not None and self.best is not None
         if self.inference.weighted:
-            known = self.best.rules[..., Part.EFFECT].any(-1)
-            known[:, :-1] |= known[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
-            met = self.cast.met
-            for pairs, edits, moves in ((np.triu(met & ~known), WHOLE_PAIR, 1), (met & known, ONE_RULE, 5)):
-                for aim in aims_at_pairs(self.prior, np.argwhere(pairs), edits):
+            tested = self.best.rules[..., Part.EFFECT].any(-1)
+            tested[:, :-1] |= tested[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
+            met = self.known.met
+            for pairs, edits, moves in ((np.triu(met & ~tested), WHOLE_PAIR, 1), (met & tested, ONE_RULE, 5)):
+                for aim in aims_at_pairs(self.prior, self.capacity, np.argwhere(pairs), edits):
                     self.population = moved(self._key(), self.population, aim, moves)
 
     def ponder(self) -> None:
@@ -174,8 +168,8 @@ class Learner:
             self._pondered += 1
             self._infer(1, self.inference.on_surprise)
 
-    def _experience(self, clips: list[memory.Clip]) -> Experience:
-        self._size = Size(*map(max, self._size, memory.size_for(clips)))
+    def _experience(self, clips: list[Clip]) -> Experience:
+        self._size = self._size.covering(size_for(clips, self.space.vocabulary, len(self.tracker.resources)))
         simulations = self.inference.simulations
         seed = int(self._rng.integers(2**30)) if simulations else 0
         return likelihood.experience_of(clips, self.tallies, self.capacity, self._size, simulations, seed)
@@ -184,11 +178,12 @@ class Learner:
         """Offer the latest transitions to the store, with what the best theory got wrong in each."""
         clips, self._unchecked = self._unchecked, []
         if len(self.tracker.colors) > self.capacity:  # rare, so simply start again from the stored experience
-            self.prior, self.population, self.best = paper_prior(MAX_TYPES), None, None
+            self.capacity, self.population, self.best = MAX_TYPES, None, None
+            self.prior = paper_prior(self.space, self.capacity)
         mistakes = np.zeros(len(clips), int)
         if clips and self.best is not None and self.inference.on_surprise:
-            fit = _fit(self.best, self.cast, self._experience(clips), self.testimony)
-            mistakes = np.asarray(fit.mistaken)
+            fit = likelihood.fit(self.best, self.known, self._experience(clips))
+            mistakes = fit.mistaken
             self._surprised |= _faults(fit) > self._known_faults
         for clip, kinds in zip(clips, mistakes.tolist(), strict=False):
             if self.store.offer(clip, kinds):
@@ -201,17 +196,16 @@ class Learner:
 
         Once one does, stop early if the best fit has not improved for `patience` steps.
         """
-        settings, cast = self.inference, self.cast
-        self.evidence, suggestions = self.witness.assertions(self) if self.witness else ([], [])
-        self.testimony = testimony_of(self.evidence, self.prior)
-        args = jax.device_put((self.prior, cast, self._experience(self.store.clips), self.testimony))
-        guide = with_advice(guide_from(self.prior, self.tallies, self.tracker), self.prior, suggestions)
-        guide = jax.device_put(guide)
-        aim = aim_anywhere(guide)
+        settings, known = self.inference, self.known
+        self.evidence, suggestions = self.advice.assertions(self) if self.advice else ([], [])
+        self.assertions = packed(self.evidence, self.prior, self.capacity)
+        experience = self._experience(self.store.clips)
+        args = jax.device_put((self.prior, known, experience, self.assertions))
+        guide = guide_from(self.space, self.prior, self.capacity, self.tallies, self.tracker)
+        guide = with_advice(guide, self.prior, suggestions)
+        aim = jax.device_put(aim_anywhere(guide))
         if self.population is None:
-            self.population = importance(
-                self._key(), game_model, args, {}, settings.particles, mode="sequential"
-            )
+            self.population = importance(self._key(), game_model, args, {}, settings.particles)
         advance = weighted_step if settings.weighted else paper_step
         record, improved_at = -np.inf, 0
         for step in range(1, steps + extra + 1):
@@ -229,40 +223,53 @@ class Learner:
             enough = step >= steps or step - improved_at >= patience
             if enough and not (leader.fit.mistaken.any() or _faults(leader.fit)):
                 break
-        self._update_best(leader, cast, lambda theory: _fit(theory, *args[1:]))
+        self._update_best(leader, known, self.scoring(experience))
         self._frames_since_step, self._num_colors = 0, len(self.tracker.colors)
         self._quiet_steps += steps
 
-    def _update_best(self, leader: Hypothesis, cast: Cast, fit: Callable[[Theory], Fit]) -> None:
+    def scoring(self, experience: Experience) -> Scoring:
+        known = self.known
+
+        def score(theory: Theory, rival: Fit) -> tuple[float, Fit]:
+            fit = likelihood.fit(theory, known, experience.against(rival))
+            return float(fit.log_likelihood) + self._told(theory), fit
+
+        return score
+
+    def _told(self, theory: Theory) -> float:
+        return float(judge(theory, self.assertions).log_likelihood) if self.evidence else 0.0
+
+    def _update_best(self, leader: Hypothesis, known: KnownColors, scoring: Scoring) -> None:
         """Pruning takes dozens of scorings, so it waits for a particle that is clearly better, or for a lull."""
         rivals = [] if self.best is None else [self.best]
-        outdone = not rivals or fit(leader.theory).log_likelihood > fit(rivals[0]).log_likelihood + 2
+        score, standing = scoring(rivals[0], NO_RIVAL) if rivals else (-np.inf, NO_RIVAL)
+        outdone = leader.fit.log_likelihood + self._told(leader.theory) > score + 2
         if outdone or self._quiet_steps == self.inference.settling or self._lost_a_life or self._ended:
-            drafts = [Draft(theory, cast, self.prior, fit) for theory in (*rivals, leader.theory)]
+            drafts = [Draft(theory, known, self.prior, scoring) for theory in (*rivals, leader.theory)]
             theories = [draft.theory for draft in drafts]
             scores = [draft.score for draft in drafts] + self.speaker_correction(theories)
             self.best = theories[scores.argmax()]
+            standing = scoring(self.best, NO_RIVAL)[1]
         assert self.best is not None
-        standing = fit(self.best)
-        self.store.review(np.asarray(standing.mistaken).tolist())
+        self.store.review(standing.mistaken.tolist())
         self._known_faults = _faults(standing)
-        self._puzzled = bool(self._known_faults or np.asarray(standing.mistaken).any())
-        game = game_of_theory(self.best, cast, self.tracker.colors)
+        self._puzzled = bool(self._known_faults or standing.mistaken.any())
+        game = game_of_theory(self.best, known, self.tracker.colors)
         if game != self._game:
             self._game = game
 
     def speaker_correction(self, theories: Sequence[Theory]) -> np.ndarray:
-        """Log importance weights, from the likelihood of the assertions to that of the witness's speaker."""
-        if self.witness:
-            games = [game_of_theory(theory, self.cast, self.tracker.colors) for theory in theories]
-            if (scores := self.witness.speaker_log_likelihood(games)) is not None:
-                return scores - np.asarray(
-                    _told(Theory(*map(np.stack, zip(*theories, strict=True))), self.testimony)
-                )
+        """Log importance weights, from the likelihood of the assertions to that of the teachers' speaker."""
+        if self.advice:
+            games = [game_of_theory(theory, self.known, self.tracker.colors) for theory in theories]
+            if (scores := self.advice.speaker_log_likelihood(games)) is not None:
+                return scores - list(map(self._told, theories))
         return np.zeros(len(theories))
 
     def _key(self) -> jax.Array:
-        return jax.random.key(int(self._rng.integers(2**31)))
+        return jax.random.wrap_key_data(
+            self._rng.integers(2**32, size=2, dtype=np.uint32), impl="threefry2x32"
+        )
 
 
 def _leader(population: Population) -> Hypothesis:
@@ -273,4 +280,4 @@ def _leader(population: Population) -> Hypothesis:
 
 def _faults(fit: Fit) -> int:
     """Those that do not depend on which transitions were replayed."""
-    return int(fit.wrong_endings) + int(np.sum(np.asarray(fit.miscast)))
+    return int(fit.wrong_endings) + int(np.bitwise_count(np.uint32(fit.miscast)))

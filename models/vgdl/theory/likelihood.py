@@ -8,87 +8,35 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from jax.scipy.special import xlogy
 
-from ..engine import dice
-from ..engine.rules import Kinds, Rules
-from ..engine.world import PLAYING, Size
-from ..syntax.game import MAX_TYPES, Class
-from . import memory, space
-from .meaning import Cast, outcome, rules_of_theory
-from .reenactment import ALLOWANCE, Reenactment, reenact
-from .space import Field, Theory
-from .tallies import MAX_OUTCOMES, Tallies
-from .tracker import Tracker
+from ..engine.world import Size, World
+from ..native import kernel
+from ..native.scalar import Column, Memory, Scalar, at, i32
+from ..perception.clips import MAX_CLIPS, Clip, Clips, as_arrays
+from ..perception.tallies import Tallies
+from ..perception.tracker import Tracker
+from ..rules.catalogue import Vocabulary
+from ..syntax.game import MAX_TYPES
+from .counts import Counts, counts_of, score_counts
+from .decoding import decode, new_program
+from .digests import PAIR_WORDS, PAIRS, write_digests
+from .replay import Replay
+from .space import KnownColors, Theory
 
-UNEXPLAINED = float(np.log(ALLOWANCE))
-PERVERSE = float(np.log(0.01))
 HOPELESS = 60.0  # a theory this far behind its rival in log likelihood would never be accepted in its place
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
-class Experience:
-    """Everything that the likelihood reads, as arrays of fixed size."""
-
-    clips: memory.Clips
-    chances: Any
-    births_on_beat: Any
-    unprompted_births: Any
-    oldest: Any
-    rested: Any
-    most_spawned: Any
-    outcomes: Any  # rows of: the kinds present, the time, the status, and whether the row is in use
-    seed: Any
-    rival: "Hypothesis | None"  # a theory scored on this same experience already; see `fit`
-    size: Size = dataclasses.field(metadata={"static": True})
-    simulations: int | None = dataclasses.field(metadata={"static": True})
-
-
-def cast_of(tracker: Tracker, tallies: Tallies, capacity: int) -> Cast:
-    slot = np.full(capacity, -1, np.int32)
-    slot[tracker.resources] = range(len(tracker.resources))
-    met = tallies.met[:capacity, [*range(capacity), MAX_TYPES]]
-    return Cast(np.arange(capacity) < len(tracker.colors), tracker.controlled[:capacity].copy(), slot, met)
-
-
-def experience_of(
-    clips: Sequence[memory.Clip],
-    tallies: Tallies,
-    capacity: int,
-    size: Size,
-    simulations: int | None,
-    seed: int,
-) -> Experience:
-    outcomes = np.zeros((MAX_OUTCOMES, 4), np.int32)
-    for row, ((present, status, _), time) in zip(outcomes, tallies.outcomes.items(), strict=False):
-        row[:] = present, time, status, 1
-    return Experience(
-        memory.as_arrays(clips),
-        tallies.chances[:capacity].copy(),
-        tallies.births_on_beat[:capacity, :capacity].copy(),
-        tallies.unprompted_births[:capacity].copy(),
-        tallies.oldest[:capacity].copy(),
-        tallies.rested[:capacity].copy(),
-        tallies.most_spawned[:capacity].copy(),
-        outcomes,
-        np.int32(seed),
-        None,
-        size,
-        simulations,
-    )
 
 
 class Fit(NamedTuple):
     """How well a theory explains experience, and where to look for its faults."""
 
     log_likelihood: Any
-    scores: Any  # these four are a `Reenactment`
-    mistaken: Any
-    suspects: Any
-    fired: Any
-    miscast: Any  # for each colour, whether the tallies contradict its class or numbers
+    miscast: Any  # a bit for each colour whose class or numbers the counts contradict
     wrong_endings: Any
+    scores: Any  # for each clip, its log likelihood
+    mistaken: Any  # for each clip, a bit for each kind that took part in an unexplained event
+    suspects: Any  # for each kind, a bit for each kind that was near it then
+    contacts: Any  # for each clip, a bit for each pair that touched; see `digests`
+    digests: Any
 
 
 class Hypothesis(NamedTuple):
@@ -96,84 +44,137 @@ class Hypothesis(NamedTuple):
     fit: Fit
 
 
-def fit(theory: Theory, cast: Cast, experience: Experience) -> Fit:
-    """A rival saves work: its replay is reused if the rules are the same, and a hopeless theory scores -inf."""
-    rules = rules_of_theory(theory, cast)
-    kinds = Kinds(*(column[: len(cast.seen)] for column in rules.kinds))
-    faults = _contradictions(kinds, cast, experience)
-    rest = jnp.zeros(())
-    if not experience.simulations:
-        spawning, orphans = _spawning(theory, kinds, experience)
-        faults += orphans
-        rest = spawning + PERVERSE * _perverse_goals(theory, kinds).sum()
-    present, time, status, used = experience.outcomes.T
-    wrong_endings = (used * (outcome(theory, cast, present, time) != jnp.maximum(status, PLAYING))).sum()
-    rest += UNEXPLAINED * (faults.sum() + wrong_endings)
-    replayed = _replay(rules, cast, experience, rest)
-    return Fit(replayed.scores.sum() + rest, *replayed, faults > 0, wrong_endings)
+NO_RIVAL = Fit(
+    np.float32(-np.inf),
+    *np.zeros(2, np.int32),
+    np.zeros(MAX_CLIPS, np.float32),
+    *(np.zeros(length, np.int32) for length in (MAX_CLIPS, MAX_TYPES, MAX_CLIPS * PAIR_WORDS, PAIRS + 1)),
+)
 
 
-def _replay(rules: Rules, cast: Cast, experience: Experience, rest: jax.Array) -> Reenactment:
-    clips, settings = experience.clips, (experience.size, experience.simulations, experience.seed)
-    if experience.rival is None:
-        return reenact(rules, clips, *settings, jnp.zeros(memory.MAX_CLIPS), jnp.float32(np.inf))
-    rival, known = experience.rival
-    # Spawn rates are scored apart, so in closed form the replay depends only on whether a birth is certain.
-    ours, theirs = (
-        r
-        if experience.simulations
-        else r._replace(kinds=r.kinds._replace(threshold=r.kinds.threshold >> dice.BITS))
-        for r in (rules, rules_of_theory(rival, cast))
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Experience:
+    """Everything that the likelihood reads, as arrays of fixed size."""
+
+    clips: Clips
+    counts: Counts
+    seed: Any
+    rival: Fit  # of a theory that was scored on this same experience already; see `fit`
+    size: Size = dataclasses.field(metadata={"static": True})
+    simulations: int | None = dataclasses.field(metadata={"static": True})
+
+    def against(self, rival: Fit) -> "Experience":
+        return dataclasses.replace(self, rival=rival)
+
+
+def known_colors(tracker: Tracker, tallies: Tallies, capacity: int, vocabulary: Vocabulary) -> KnownColors:
+    slot = np.full(capacity, -1, np.int32)
+    slot[tracker.resources] = range(len(tracker.resources))
+    seen, met = (
+        np.arange(capacity) < len(tracker.colors),
+        tallies.met[:capacity, [*range(capacity), MAX_TYPES]],
     )
-    same = jnp.array(jax.tree.leaves(jax.tree.map(jnp.array_equal, ours, theirs))).all()
-    par = jnp.where(known.mistaken == 0, known.scores, 0)  # where the rival failed, all might be made good
-    lead = HOPELESS + rest + par.sum() - known.log_likelihood
-    fresh = reenact(rules, clips._replace(count=clips.count * ~same), *settings, par, lead)
-    return jax.tree.map(lambda old, new: jnp.where(same, old, new), Reenactment(*known[1:5]), fresh)
+    return KnownColors(
+        seen, tracker.controlled[:capacity].copy(), slot, np.ascontiguousarray(met), vocabulary
+    )
 
 
-def _contradictions(kinds: Kinds, cast: Cast, experience: Experience) -> jax.Array:
-    """Sprites that outlived their lifetime or last child, movers that never set off, and held non-resources."""
-    spawns = (kinds.cls == Class.SpawnPoint) | (kinds.cls == Class.Bomber)
-    moves = (kinds.cls >= Class.Missile) & (kinds.cls <= Class.Chaser)
-    return (
-        ((kinds.cls == Class.Flicker) & (experience.oldest >= kinds.limit))
-        | (moves & (experience.rested > kinds.cooldown))
-        | (spawns & (experience.most_spawned >= kinds.total))
-        | ((cast.slot >= 0) & (kinds.cls != Class.ResourcePack))
-    ).astype(jnp.float32)
+def experience_of(
+    clips: Sequence[Clip], tallies: Tallies, capacity: int, size: Size, simulations: int | None, seed: int
+) -> Experience:
+    return Experience(
+        as_arrays(clips), counts_of(tallies, capacity), np.int32(seed), NO_RIVAL, size, simulations
+    )
 
 
-def _perverse_goals(theory: Theory, kinds: Kinds) -> jax.Array:
-    """Colours that must run out to win, though that helps to lose, or they are the player's own shots.
+@kernel(returns=Fit, lanes_for_a_thread=4)
+def fit(theory: Theory, known: KnownColors, experience: Experience) -> tuple[Any, ...]:
+    """A rival saves work: the clips that it must score alike are not replayed, and a hopeless theory scores -inf."""
+    program = new_program(known)
+    digests = program.memory.exact_column(PAIRS + 1)
+    of_kind = program.memory.column(2 * MAX_TYPES)
 
-    People are seldom set such games. The prior, which draws each entry by itself, cannot say so.
-    """
-    is_shot = ((kinds.cls > Class.MovingAvatar) & (kinds.stype == np.arange(len(kinds.cls))[:, None])).any(1)
-    return (theory.colors[:, Field.WIN] > 0) & ((theory.colors[:, Field.LOSS] > 0) | is_shot)
+    def link() -> Scalar:
+        fits = decode(program, theory, known)
+        program.index()
+        write_digests(program, digests, of_kind, exact_rates=bool(experience.simulations))
+
+        @program.memory.each(known.capacity)
+        def _(kind: Scalar) -> None:
+            program.partners[kind] = -1  # so that the replay finds every contact, and can note it
+
+        return fits
+
+    linked, fits = program.memory.run_for(link)
+    world = World(Memory(), experience.size, new_program(known, linked))
+    replay = Replay(world, experience.clips, experience.simulations, experience.seed)
+    changed, births = world.memory.column(PAIR_WORDS), world.memory.column(MAX_TYPES, real=True)
+
+    def score() -> tuple[Scalar, ...]:
+        rest, *faults = score_counts(
+            world, theory, known, experience.counts, births, not experience.simulations
+        )
+        replayed = _replay_changes(replay, experience.rival, digests.of(linked), changed, rest)
+        return jnp.where(fits, rest + replayed, -jnp.inf), *faults
+
+    result, totals = world.memory.run_for(score)
+    columns = replay.scores, replay.mistaken, replay.suspects, replay.contacts
+    return *totals, *(column.of(result) for column in columns), digests.of(linked)
 
 
-def _spawning(theory: Theory, kinds: Kinds, experience: Experience) -> tuple[jax.Array, jax.Array]:
-    """The binomial term of every spawner, and for each colour the births that no spawner accounts for."""
-    each, cooldown = jnp.arange(len(kinds.cls)), theory.colors[:, Field.COOLDOWN]
-    spawns = (kinds.cls == Class.SpawnPoint) | (kinds.cls == Class.Bomber)
-    births = spawns * experience.births_on_beat[each, kinds.stype, cooldown]
-    misses = spawns * experience.chances[each, cooldown] - births
-    rate = jnp.asarray(space.RATES, jnp.float32)[theory.colors[:, Field.RATE]]
-    # A singleton's births are dropped while one lives, which the tallies cannot tell from a miss.
-    misses = jnp.where((rate == 1) & (kinds.singleton[kinds.stype] == 1), 0, misses)
-    accounted = (births[:, None] * (kinds.stype[:, None] == each)).sum(0)
-    binomial = xlogy(births, rate) + misses * jnp.log(jnp.maximum(1 - rate, ALLOWANCE))
-    return binomial.sum(), jnp.maximum(experience.unprompted_births - accounted, 0)
+def _replay_changes(replay: Replay, rival: Fit, digests: jax.Array, changed: Column, rest: Scalar) -> Scalar:
+    """The sum of the clips' scores, or -inf once it is clear that the rival is far better."""
+    memory, count = replay.memory, replay.clips.count
+    all_changed = (rival.log_likelihood == -jnp.inf) | (at(digests, PAIRS) != at(rival.digests, PAIRS))
+
+    @memory.each(PAIRS)
+    def _(pair: Scalar) -> None:
+        changed[pair >> 5] |= i32(at(digests, pair) != at(rival.digests, pair)) << (pair & 31)
+
+    def differs(clip: Scalar) -> Scalar:
+        words = (
+            at(rival.contacts, clip * PAIR_WORDS + word) & changed[word] != 0 for word in range(PAIR_WORDS)
+        )
+        return all_changed | (sum(map(i32, words)) != 0)
+
+    def par(clip: Scalar) -> Scalar:
+        """Where the rival failed, all might be made good."""
+        return jnp.where(at(rival.mistaken, clip) == 0, at(rival.scores, clip), 0.0)
+
+    def survey(clip: Scalar, so_far: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
+        return so_far[0] + par(clip), so_far[1] | ((at(rival.mistaken, clip) != 0) & differs(clip))
+
+    # The suspects come from all the faulty clips together, so if one of those changes, all are replayed.
+    lead, blame_anew = memory.fold(count, survey, (HOPELESS + rest - rival.log_likelihood, all_changed))
+    memory.when(~blame_anew)(lambda: memory.write_block(replay.suspects.start, rival.suspects))
+
+    def score_next(progress: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
+        clip, lead, total = progress
+
+        def copy() -> None:
+            replay.scores[clip], replay.mistaken[clip] = at(rival.scores, clip), at(rival.mistaken, clip)
+            for word in range(PAIR_WORDS):
+                replay.contacts[clip * PAIR_WORDS + word] = at(rival.contacts, clip * PAIR_WORDS + word)
+
+        memory.either(
+            differs(clip) | (blame_anew & (at(rival.mistaken, clip) != 0)),
+            lambda: replay.score_clip(clip),
+            copy,
+        )
+        return clip + 1, lead + replay.scores[clip] - par(clip), total + replay.scores[clip]
+
+    _, lead, total = memory.loop(lambda p: (p[0] < count) & (p[1] >= 0), score_next, (0, lead, 0.0))
+    return jnp.where(lead < 0, -jnp.inf, total)
 
 
 class Play(dist.Distribution):
     """The distribution of experience under a theory. It can only be observed; it then holds the `fit`."""
 
-    def __init__(self, theory: Theory, cast: Cast) -> None:
+    def __init__(self, theory: Theory, known: KnownColors) -> None:
         super().__init__()
-        self.theory, self.cast = theory, cast
+        self.theory, self.known = theory, known
 
     def log_prob(self, value: Any, intermediates: Any = None) -> jax.Array:
-        self.fit = fit(self.theory, self.cast, value)
+        self.fit = fit(self.theory, self.known, value)
         return self.fit.log_likelihood

@@ -7,10 +7,9 @@ from numpyro.distributions import Categorical
 
 from ppl import Mask, Partial, Vmap, call, gen, observe, sample
 
+from .assertions import Assertions, Told
 from .likelihood import Experience, Hypothesis, Play
-from .meaning import Cast
-from .space import Prior, Theory
-from .testimony import Testimony, Told
+from .space import KnownColors, Prior, Theory
 
 
 @gen
@@ -24,11 +23,11 @@ def _lines(address: str, exists: Any, probabilities: jax.Array) -> jax.Array:
     return values.reshape(*exists.shape, *probabilities.shape[:-1])
 
 
-def _draw(prior: Prior, cast: Cast) -> Theory:
+def _draw(prior: Prior, known: KnownColors) -> Theory:
     """A colour joins the theory when it is first seen, and a pair's rules when the two first come close."""
     return Theory(
-        colors=_lines("colors", cast.seen, prior.color),
-        rules=_lines("rules", cast.met, prior.pair),
+        colors=_lines("colors", known.seen, prior.color),
+        rules=_lines("rules", known.met, prior.pair),
         clock=sample("clock", Categorical(prior.clock)),
     )
 
@@ -37,22 +36,24 @@ theory_prior = gen(_draw)
 
 
 @gen
-def game_model(prior: Prior, cast: Cast, experience: Experience, testimony: Testimony) -> Hypothesis:
-    theory = _draw(prior, cast)
-    play = Play(theory, cast)
+def game_model(
+    prior: Prior, known: KnownColors, experience: Experience, assertions: Assertions
+) -> Hypothesis:
+    theory = _draw(prior, known)
+    play = Play(theory, known)
     observe("experience", play, experience)
-    observe("advice", Told(theory), testimony)
+    observe("advice", Told(theory), assertions)
     return Hypothesis(theory, play.fit)
 
 
-def as_choices(theory: Theory, cast: Cast) -> dict[str, Any]:
+def as_choices(theory: Theory, known: KnownColors) -> dict[str, Any]:
     """The choices at which `game_model` makes this theory."""
 
     def lines(values: Any, exists: Any) -> Partial:
         return Partial(values.reshape(-1, *values.shape[exists.ndim :]), exists.ravel())
 
     return {
-        "colors/values": lines(theory.colors, cast.seen),
-        "rules/values": lines(theory.rules, cast.met),
+        "colors/values": lines(theory.colors, known.seen),
+        "rules/values": lines(theory.rules, known.met),
         "clock": theory.clock,
     }

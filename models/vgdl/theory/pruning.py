@@ -6,35 +6,35 @@ A particle holds whatever the prior drew wherever experience is silent. A plan s
 from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
-from ..syntax.game import Class, Effect
-from .likelihood import Fit
-from .meaning import Cast, in_file_order
-from .space import JOINTLY, Field, Part, Prior, Theory
+from ..engine.encoding import EDGE_KIND
+from ..rules.effects import KILL_SPRITE, STEP_BACK
+from ..rules.parameters import SINGLETON
+from .digests import PAIR_WORDS, pair_number
+from .likelihood import NO_RIVAL, Fit
+from .space import JOINTLY, Field, KnownColors, Part, Prior, Theory, space_of
 
-
-def log_prior(theory: Theory, prior: Prior) -> float:
-    """Relative to the plainest theory. Each entry that is not the plainest value costs a little extra."""
-    total = 0.0
-    for values, table in zip(theory, prior, strict=True):
-        chosen = table[(*np.indices(table.shape[:-1]), values)]
-        total += np.log(np.maximum(chosen, 1e-30) / np.maximum(table[..., 0], 1e-30), dtype=float).sum()
-        total -= 0.1 * np.count_nonzero(values)
-    return float(total)
+Scoring = Callable[
+    [Theory, Fit], tuple[float, Fit]
+]  # given a rival: the log likelihood with advice, and the fit
 
 
 class Draft:
     """A theory with each part reset to its plainest value, unless that made it less probable."""
 
-    def __init__(self, theory: Theory, cast: Cast, prior: Prior, fit: Callable[[Theory], Fit]) -> None:
-        self.theory: Theory = jax.tree.map(np.array, theory)
-        self._cast, self._prior, self._fit = cast, prior, fit
-        rules = self.theory.rules
-        numbers = in_file_order(np.arange(rules[..., 0].size).reshape(rules.shape[:3]))
-        rules.reshape(-1, len(Part))[numbers[~np.asarray(fit(self.theory).fired)]] = 0
-        self.score = self._log_joint()
+    def __init__(self, theory: Theory, known: KnownColors, prior: Prior, scoring: Scoring) -> None:
+        self.theory = Theory(*map(np.array, theory))
+        self._known, self._scoring, self._space = known, scoring, space_of(known.vocabulary)
+        # The log prior, relative to the plainest theory. Any other value costs a little extra.
+        logs = [np.log(np.maximum(table, 1e-30), dtype=float) for table in prior]
+        self._costs = [
+            (log - log[..., :1] - 0.1 * (np.arange(log.shape[-1]) > 0)).reshape(-1, log.shape[-1])
+            for log in logs
+        ]
+        self._traits = [option.traits for option in self._space.options]
+        self._drop_unused(scoring(self.theory, NO_RIVAL)[1])
+        self.score, self._fit = self._log_joint(NO_RIVAL)
         self._simplify_rules()
         self._shorten_pushes()
         self._simplify_colors()
@@ -42,56 +42,87 @@ class Draft:
         self._attempt(self.theory.clock, slice(None))
         self._orient_rules()
 
-    def _log_joint(self) -> float:
-        return float(self._fit(self.theory).log_likelihood) + log_prior(self.theory, self._prior)
+    def _log_joint(self, rival: Fit) -> tuple[float, Fit]:
+        score, fit = self._scoring(self.theory, rival)
+        for values, costs in zip(self.theory, self._costs, strict=True):
+            (chosen,) = values.ravel().nonzero()
+            score += costs[chosen % len(costs), values.flat[chosen]].sum()
+        return score, fit
 
     def _attempt(self, array: np.ndarray, index: Any, value: Any = 0) -> bool:
         """Set an entry, unless the theory gets worse. Returns whether it has that value now."""
         old = array[index].copy()
         array[index] = value
-        if np.array_equal(old, array[index]):
+        if (old == array[index]).all():
             return True
-        if (score := self._log_joint()) >= self.score - 1e-6:
-            self.score = score
+        score, fit = self._log_joint(self._fit)
+        if score >= self.score - 1e-6:
+            self.score, self._fit = score, fit
             return True
         array[index] = old
         return False
 
+    def _having(self, test: Callable[[Any], Any]) -> np.ndarray:
+        """Flags for the rules whose effect has some trait."""
+        return np.array([bool(test(traits)) for traits in self._traits])[self.theory.rules[..., Part.EFFECT]]
+
+    def _drop_unused(self, fit: Fit) -> None:
+        """What can make no difference: rules of pairs that never touched, and numbers that a class does not read."""
+        colors, rules, _ = self.theory
+        kinds, words = np.arange(len(colors)), np.bitwise_or.reduce(fit.contacts.reshape(-1, PAIR_WORDS))
+        pairs = pair_number(kinds[:, None], np.append(kinds, EDGE_KIND))
+        rules[(words[pairs >> 5] >> (pairs & 31)) & 1 == 0] = 0
+        rules[rules[..., Part.EFFECT] == 0] = 0
+        for line, controlled in zip(colors, self._known.controlled, strict=True):
+            chooser = Field.AVATAR_CLASS if controlled else Field.CLASS
+            cls = (self._space.avatars if controlled else self._space.classes)[line[chooser]]
+            used = {
+                chooser.name,
+                "WIN",
+                "LOSS",
+                *(parameter.entry for parameter in (SINGLETON, *cls.parameters)),
+            }
+            line[[field.name not in used for field in Field]] = 0
+
     def _simplify_rules(self) -> None:
-        rules = self.theory.rules
+        rules, (kill, block) = (
+            self.theory.rules,
+            (self._space.index(e.name) for e in (KILL_SPRITE, STEP_BACK)),
+        )
         for index in map(tuple, np.argwhere(rules[..., Part.EFFECT])[::-1]):
             if self._attempt(rules, index):
                 continue
-            effect, _, reward = rules[index]
-            if effect >= Effect.killSprite:
-                self._attempt(rules, index, (Effect.killSprite, 0, reward))
+            option, _, reward = rules[index]
+            if self._traits[option].removes and self._attempt(rules, index, (kill, 0, reward)):
                 self._attempt(rules, (*index, Part.REWARD))
-            elif effect not in (Effect.reverseDirection, Effect.turnAround) or not self._attempt(
-                rules, index, (Effect.stepBack, 0, 0)
-            ):
-                self._attempt(rules, index, (effect, 0, 0))
+            elif not (self._traits[option].turns and self._attempt(rules, index, (block, 0, 0))):
+                self._attempt(rules, (*index, Part.TARGET))
+                self._attempt(rules, (*index, Part.REWARD))
 
     def _shorten_pushes(self) -> None:
         """What is pushed to its death in one frame looks the same as what dies at a touch, which takes one rule."""
         rules = self.theory.rules
-        effects = rules[..., Part.EFFECT]
-        for push in map(tuple, np.argwhere(effects == Effect.bounceForward)):
-            for victim, pusher in (push[:2], push[1::-1]) if push[1] < len(rules) else ():
-                for death in map(tuple, np.argwhere(effects[victim] >= Effect.killSprite)):
+        for push in map(tuple, np.argwhere(self._having(lambda t: t.pushes)[:, :-1])):
+            for victim, pusher in (push[:2], push[1::-1]):
+                for death in map(tuple, np.argwhere(self._having(lambda t: t.removes)[victim])):
                     shorter = rules.copy()
                     shorter[push] = shorter[victim][death] = 0
                     shorter[victim, pusher, 0] = rules[victim][death]
-                    if effects[push] == Effect.bounceForward:
+                    if self._traits[rules[push][Part.EFFECT]].pushes:
                         self._attempt(rules, slice(None), shorter)
 
     def _simplify_colors(self) -> None:
+        colors = self.theory.colors
         for field in (Field.WIN, Field.LOSS):  # a needless group cannot be taken apart one colour at a time
-            roles = self.theory.colors[:, field]
-            self._attempt(roles, roles == JOINTLY)
-        for kind in np.flatnonzero(self._cast.seen):
-            plain = self._attempt(self.theory.colors, (kind, slice(Field.WIN)))
-            for field in (Field.WIN, Field.LOSS) if plain else Field:
-                self._attempt(self.theory.colors, (kind, field))
+            self._attempt(colors[:, field], colors[:, field] == JOINTLY)
+        for kind in np.flatnonzero(self._known.seen):
+            self._attempt(colors, (kind, slice(Field.WIN)))
+            for field in np.flatnonzero(colors[kind]):
+                self._attempt(colors, (kind, field))
+
+    def _moves_itself(self) -> np.ndarray:
+        movers = self._space.classes_that(lambda traits: traits.moves)
+        return self._known.controlled | np.isin(self.theory.colors[:, Field.CLASS], movers)
 
     def _prefer_obstacles(self) -> None:
         """A box that stayed put may have been blocked, or need a rest between pushes.
@@ -99,27 +130,26 @@ class Draft:
         Plans that allow for the rest are slow and never put it to the test, so the block gets its own trial.
         """
         colors, rules = self.theory.colors, self.theory.rules
-        still = (colors[:, Field.CLASS] < Class.Missile) & ~self._cast.controlled
-        pushes = (rules[:, :-1, :, Part.EFFECT] == Effect.bounceForward).any(-1)
-        for box in np.flatnonzero(still & (pushes | pushes.T).any(1) & (colors[:, Field.COOLDOWN] > 0)):
-            before = colors.copy(), rules.copy(), self.score
+        pushes = self._having(lambda traits: traits.pushes)[:, :-1].any(-1)
+        for box in np.flatnonzero(
+            ~self._moves_itself() & (pushes | pushes.T).any(1) & (colors[:, Field.COOLDOWN] > 0)
+        ):
+            before = colors.copy(), rules.copy(), self.score, self._fit
             colors[box, Field.COOLDOWN] = 0
-            self.score = self._log_joint()
-            for obstacle in np.flatnonzero(self._cast.met[box] & ~rules[box].any((1, 2))):
-                self._attempt(rules, (box, obstacle, 0, Part.EFFECT), Effect.stepBack)
+            self.score, self._fit = self._log_joint(NO_RIVAL)
+            for obstacle in np.flatnonzero(self._known.met[box] & ~rules[box].any((1, 2))):
+                self._attempt(rules, (box, obstacle, 0, Part.EFFECT), self._space.index(STEP_BACK.name))
             self._simplify_rules()
             if self.score < before[2]:
-                colors[:], rules[:], self.score = before
+                colors[:], rules[:], self.score, self._fit = before
 
     def _orient_rules(self) -> None:
-        """Blocking and pushing work from either side. Write them as people do: `box avatar > bounceForward`."""
-        colors, rules = self.theory.colors, self.theory.rules
-        effects = rules[:, :-1, :, Part.EFFECT]
-        pushes = (effects == Effect.bounceForward).any(-1)
-        mobility = 2 * (self._cast.controlled | (colors[:, Field.CLASS] >= Class.Missile))
+        """Where a rule works from either side, write it as people do: `box avatar > bounceForward`."""
+        rules, mobility = self.theory.rules, 2 * self._moves_itself()
+        pushes = self._having(lambda traits: traits.pushes)[:, :-1].any(-1)
         mobility = np.maximum(mobility, (pushes | pushes.T)[mobility > 0].any(0))
         for actor, partner, _ in np.argwhere(
-            (effects == Effect.stepBack) | (effects == Effect.bounceForward)
+            self._having(lambda t: t.blocks_partner or t.pushes_partner)[:, :-1]
         ):
             lead = mobility[actor] - mobility[partner]
             if (lead > 0) if pushes[actor, partner] else (lead < 0):

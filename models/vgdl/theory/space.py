@@ -1,18 +1,33 @@
-"""The space of theories, and the prior over it.
+"""The space of theories, and the prior over it. Both are read from the catalogue.
 
 A theory is three integer arrays. Each entry is the index of a categorical choice, and index 0 is always the
 plainest value: an Immovable, speed 1, no rule, no reward. Colours are numbered as they first appear.
 """
 
+import dataclasses
+import functools
+import math
+from collections import Counter
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
-from ..syntax.game import Class, Effect
+from ppl.errors import InputError
 
-WIDTH = 128  # the most values that a field of a colour or of the clock can take
+from ..engine.traits import ClassTraits, EffectTraits, class_traits, effect_traits
+from ..native.scalar import Scalar, at
+from ..rules import parameters
+from ..rules.catalogue import Vocabulary
+from ..rules.effects import NOTHING
+from ..rules.parameters import REWARDS, STEPS, WIDTH, Form, mixture
+from ..rules.records import Effect, SpriteClass
+
 RULES_PER_PAIR = 2
+MOST_CHOICES = 32  # of a class or an effect, so that a claim can name any set of them in one word
 
 
 class Field(IntEnum):
@@ -24,7 +39,7 @@ class Field(IntEnum):
     COOLDOWN = 3
     ORIENTATION = 4
     STYPE = 5
-    RATE = 6
+    PROB = 6
     TOTAL = 7
     LIMIT = 8
     SINGLETON = 9
@@ -54,20 +69,6 @@ NEVER, JOINTLY, ALONE = range(3)  # WIN and LOSS: whether a colour running out e
 UNTIMED, TIME_WINS, TIME_LOSES = range(3)
 
 
-def _padded(values: list[Any]) -> np.ndarray:
-    return np.array(values + values[-1:] * (WIDTH - len(values)))
-
-
-STEPS = _padded([100, *range(1, 100), *range(110, 301, 10), *range(350, 701, 50)])
-COOLDOWNS = _padded([*range(1, 101), *range(110, 381, 10)])
-_RATES = [1, 0.002, 0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.05, 0.06, 0.08, 0.1, 0.12, 0.15, 0.18, 0.2]
-_RATES += [0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
-RATES = _padded(_RATES)
-ORIENTATIONS = np.array([3, 0, 1, 2])  # RIGHT is the default
-REWARDS = np.array([0, 1, -1, 2, -2, 3, -3, 4, 5, -5, 10, -10, 20, 50, 100, -100])
-# TOTAL and LIMIT are their own index, with 0 for none.
-
-
 class Theory(NamedTuple):
     colors: Any  # [colour, Field]
     rules: Any  # [actor, partner, RULES_PER_PAIR, Part]; the last partner is the edge of the board
@@ -77,59 +78,127 @@ class Theory(NamedTuple):
 class Prior(NamedTuple):
     """The probabilities of each entry's values. They are the same for every colour, and for every pair."""
 
-    color: Any  # [Field, WIDTH]
-    pair: Any  # [RULES_PER_PAIR, Part, capacity]
-    clock: Any  # [Clock, WIDTH]
+    color: Any  # [Field, value]
+    pair: Any  # [RULES_PER_PAIR, Part, value]
+    clock: Any  # [Clock, value]
 
 
-def _row(width: int, *groups: tuple[Any, float]) -> np.ndarray:
-    """Share each group's probability among its values, in proportion to their weights."""
-    row = np.zeros(width)
-    for weights, probability in groups:
-        weights = np.pad(np.asarray(weights, float), (0, width - len(weights)))
-        row += probability * weights / weights.sum()
-    return row
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class KnownColors:
+    """What has been seen of each colour, whatever the theory."""
+
+    seen: Any  # the first so many
+    controlled: Any
+    slot: Any  # the order in which the avatar first held this colour, or -1
+    met: Any  # [actor, partner]: whether the two have been close enough to touch; the edge comes last
+    vocabulary: Vocabulary = dataclasses.field(metadata={"static": True})
+
+    @property
+    def capacity(self) -> int:
+        return len(self.seen)
 
 
-def paper_prior(capacity: int) -> Prior:
-    """Classes are uniform, a pair interacts with probability 0.25, and a colour ends the game with 0.1.
+def shapes_of(capacity: int) -> Theory:
+    return Theory((capacity, len(Field)), (capacity, capacity + 1, RULES_PER_PAIR, len(Part)), (len(Clock),))
 
-    Those are the paper's. It gives no priors on numbers; here round and small ones are the likelier.
-    """
-    index = np.arange(WIDTH)
-    first, small = index == 0, (index > 0) / np.maximum(index, 4)
+
+def starts_of(capacity: int) -> list[int]:
+    """An entry's *address* is its place in the three arrays laid end to end. These are where each begins."""
+    return np.cumsum([0, *map(math.prod, shapes_of(capacity))]).tolist()
+
+
+def entry_at(tables: Theory, address: Scalar, *column: Scalar) -> Scalar:
+    """From a theory, or from arrays with a further axis."""
+    starts, value = starts_of(len(tables.colors)), 0
+    for table, start, stop in zip(tables, starts, starts[1:], strict=False):
+        rows = table.reshape(stop - start, *table.shape[table.ndim - len(column) :])
+        value = jnp.where(address >= start, at(rows, address - start, *column), value)
+    return value
+
+
+class Option(NamedTuple):
+    """What a rule's EFFECT can be."""
+
+    effect: Effect
+    amount: int
+    traits: EffectTraits
+
+
+class Space:
+    """What the indices in a theory stand for."""
+
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        def options(effect: Effect) -> list[Option]:
+            amounts = parameter.values if (parameter := effect.parameter(Form.INTEGER)) else (0,)
+            return [
+                Option(effect, amount, effect_traits(vocabulary, effect.name, amount)) for amount in amounts
+            ]
+
+        self.vocabulary = vocabulary
+        self.classes = [cls for cls in vocabulary.classes.values() if cls.weight and not cls.keys]
+        self.avatars = [cls for cls in vocabulary.classes.values() if cls.weight and cls.keys]
+        effects = [
+            effect for effect in vocabulary.effects.values() if effect.weight or effect.name == NOTHING.name
+        ]
+        self.options = [option for effect in effects for option in options(effect)]
+        if max(len(self.classes), len(self.avatars), len(self.options)) > MOST_CHOICES:
+            raise InputError(f"a learner can choose among {MOST_CHOICES} classes and as many effects at most")
+
+    def traits(self, cls: SpriteClass) -> ClassTraits:
+        return class_traits(self.vocabulary, cls.name)
+
+    def classes_that(self, test: Callable[[ClassTraits], Any]) -> tuple[int, ...]:
+        return tuple(index for index, cls in enumerate(self.classes) if test(self.traits(cls)))
+
+    def options_that(self, test: Callable[[EffectTraits], Any]) -> tuple[int, ...]:
+        return tuple(index for index, option in enumerate(self.options) if test(option.traits))
+
+    @property
+    def portals(self) -> tuple[int, ...]:
+        names = {option.effect.partner_class for option in self.options if option.traits.teleports}
+        return tuple(index for index, cls in enumerate(self.classes) if cls.name in names)
+
+    def index(self, name: str) -> int:
+        """Of a class among those of its sort, or of an effect's first option."""
+        tables = self.classes, self.avatars, [option.effect for option in self.options]
+        return next(index for table in tables for index, record in enumerate(table) if record.name == name)
+
+
+space_of = functools.cache(Space)
+
+
+def paper_prior(space: Space, capacity: int) -> Prior:
+    """As in the paper, a pair interacts with probability 0.25, and a colour ends the game with 0.1."""
+    index, width = np.arange(WIDTH), max(capacity, len(space.options), len(REWARDS))
 
     def listed(*weights: float, width: int = WIDTH) -> np.ndarray:
-        return _row(width, (weights, 1))
+        return mixture((weights, 1), width=width)
 
+    dialect = space.vocabulary.dialect
     color = {
-        Field.CLASS: listed(*[1] * Class.MovingAvatar),
-        Field.AVATAR_CLASS: listed(1, 1, 1),
-        Field.SPEED: _row(WIDTH, (first, 0.5), ((STEPS % 5 == 0) & (STEPS < 100), 0.4), (~first, 0.1)),
-        Field.COOLDOWN: _row(WIDTH, (first, 0.5), (small, 0.5)),
-        Field.ORIENTATION: listed(1, 1, 1, 1),
+        Field.CLASS: listed(*(cls.weight for cls in space.classes)),
+        Field.AVATAR_CLASS: listed(*(cls.weight for cls in space.avatars)),
+        Field.SPEED: listed(*parameters.SPEED.weights * (STEPS * dialect.pixels % 100 == 0)),
         Field.STYPE: listed(*[1] * capacity),
-        Field.RATE: _row(WIDTH, (first, 0.3), (~first[: len(_RATES)], 0.7)),
-        Field.TOTAL: _row(WIDTH, (first, 0.5), (small, 0.5)),
-        Field.LIMIT: _row(WIDTH, (first, 0.1), (small, 0.9)),
-        Field.SINGLETON: listed(0.8, 0.2),
-        Field.FLEEING: listed(0.8, 0.2),
         Field.WIN: listed(0.9, 0.095, 0.005),
         Field.LOSS: listed(0.9, 0.03, 0.07),
     }
-    effects = np.arange(len(Effect)) > 0
+    amounts = Counter(option.effect for option in space.options)
+    effects = [option.effect.weight / amounts[option.effect] for option in space.options]
     pair = [
         [
-            _row(capacity, ([1], 1 - interacts), (effects, interacts)),
-            listed(*[1] * capacity, width=capacity),
-            _row(capacity, ([1], 0.8), (abs(REWARDS) == 1, 0.18), (abs(REWARDS) > 1, 0.02)),
+            mixture(([1], 1 - interacts), (effects, interacts), width=width),
+            listed(*[1] * capacity, width=width),
+            parameters.SCORE.weights[:width],
         ]
         for interacts in (0.25, 0.02)
     ]
     clock = [
         listed(0.6, 0.2, 0.2),
-        _row(WIDTH, (1 / (index + 4), 1)),
-        _row(WIDTH, (first, 0.7), (index[:100] % 10 == 0, 0.25), (np.ones(100), 0.05)),
+        listed(*1 / (index + 4)),
+        mixture(([1], 0.7), (index[:100] % 10 == 0, 0.25), (np.ones(100), 0.05)),
         listed(1, 1),
     ]
-    return Prior(*(np.array(table, np.float32) for table in ([color[f] for f in Field], pair, clock)))
+    colors = [color[field] if field in color else getattr(parameters, field.name).weights for field in Field]
+    return Prior(*(np.array(table, np.float32) for table in (colors, pair, clock)))

@@ -8,8 +8,9 @@ from jax.tree_util import Partial as Bound
 
 from ppl.inference import Kernel, Population, rejuvenate, repeat, resample, smc_step
 
+from .edits import Aim
 from .model import game_model
-from .proposals import Aim, hastings_move, uncorrected_move
+from .proposals import hastings_move, uncorrected_move
 
 
 def _hastings_moves(aim: Aim, moves: int) -> Kernel:

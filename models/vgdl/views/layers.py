@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..observation import Observation
-from ..syntax.game import CELL
+from ..engine.observation import Observation
+from ..rules.grid import CELL
 
 
 class Layer(NamedTuple):

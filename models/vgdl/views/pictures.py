@@ -9,10 +9,10 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ppl.files import write_atomically
 
-from ..match import Progress, Record
-from ..observation import Observation
+from ..agent.match import Progress, Record
+from ..engine.observation import Observation
+from ..rules.grid import CELL
 from ..syntax.colors import rgb
-from ..syntax.game import CELL
 from .layers import Sightings, layers_of
 
 MAX_STILLS = 400

@@ -6,9 +6,9 @@ from typing import Any
 
 from ppl.files import write_atomically
 
-from ..episodes import episode_path, save_episode
-from ..observation import Episode
-from ..run import Result
+from ..agent.run import Result
+from ..engine.observation import Episode
+from ..perception.episodes import episode_path, save_episode
 from ..syntax.folder import files_of, save_game
 from ..syntax.printer import format_game
 from ..theory.beliefs import Beliefs
@@ -38,6 +38,7 @@ def result_as_json(result: Result) -> dict[str, Any]:
         "curve",
     )
     return {field: getattr(result, field) for field in fields} | {
+        "dialect": result.theory.dialect,
         "attempts": [attempt._asdict() for attempt in result.attempts],
         "theory": format_game(result.theory),
         "beliefs": beliefs_as_json(result.beliefs),

@@ -8,10 +8,10 @@ from rich.progress import Progress as Display
 
 from ppl.models.options import printable
 
-from ..language.trust import Teacher
-from ..match import Progress, attempt_of
-from ..observation import Episode
-from ..run import Result
+from ..agent.match import Progress, attempt_of
+from ..agent.run import Result
+from ..engine.observation import Episode
+from ..language.listening.trust import Teacher
 from ..syntax.printer import format_game
 from ..theory.beliefs import Beliefs
 
@@ -67,7 +67,8 @@ def beliefs_text(beliefs: Beliefs) -> str:
 def result_text(result: Result) -> str:
     lives = "life" if result.lives_lost == 1 else "lives"
     summary = (
-        f"{printable(result.game)}: won {result.levels_won} of {result.levels} levels and lost {result.lives_lost}"
+        f"{printable(result.game)} ({result.theory.dialect} dialect): won {result.levels_won} of"
+        f" {result.levels} levels and lost {result.lives_lost}"
         f" {lives} (nAUC {result.nauc:.2f}), in {result.frames:,} frames and {result.cpu_seconds:.0f} CPU seconds."
     )
     parts = ["", beliefs_text(result.beliefs)] if result.beliefs else []

@@ -13,8 +13,8 @@ from typing import Any
 from ppl.errors import InputError
 from ppl.models.options import printable
 
-from ..language.reading import MAX_LENGTH
-from ..match import check_playable
+from ..agent.match import check_playable
+from ..language.claims import MAX_LENGTH
 from ..syntax.game import FRAMES_PER_SECOND
 from .participant import Participant
 from .recording import Terms, enrol, find

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..match import Limits, Record
-from ..observation import Observation
+from ..agent.match import Limits, Record
+from ..engine.observation import Observation
+from ..rules.grid import CELL
 from ..syntax.colors import rgb
-from ..syntax.game import AVATARS, CELL, Rule, SpriteType
+from ..syntax.game import Rule, SpriteType
 from ..theory.beliefs import Beliefs, Line
 from ..views.layers import Sightings, layers_of
 
@@ -56,7 +57,7 @@ def beliefs_by_color(beliefs: Beliefs) -> list[dict[str, Any]]:
             return line.color
         names = (line.actor, line.partner) if isinstance(line, Rule) else line.types
         types = [game[name] for name in names if name in game.index]
-        return min(types, key=lambda sprite: sprite.cls in AVATARS).color if types else ""
+        return min(types, key=lambda sprite: sprite.name in game.avatars).color if types else ""
 
     groups: dict[str, list[tuple[str, float | None]]] = {}
     for text, probability, line, hearsay in beliefs.statements:

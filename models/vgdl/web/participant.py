@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from ..episodes import EpisodeWriter, episode_path
+from ..agent.match import Limits
 from ..experiments.materials import HEARD_FILE, MESSAGE_FILE
-from ..match import Limits
+from ..perception.episodes import EpisodeWriter, episode_path
 from ..syntax.folder import load_game
 from ..syntax.game import Game
 from .display import scene_of
@@ -99,10 +99,10 @@ class Participant:
 
     def _tutorial(self) -> Playthrough:
         game = load_game(Path(__file__).with_name("tutorial"))
-        self._colors = [sprite.color for sprite in game.types]
+        self._colors = game.colors
         return Playthrough(game, Limits(), 0)
 
     def _real_game(self) -> Playthrough:
         play = Playthrough(self._game, self._entry.limits, self._entry.seed, self.recording.episodes())
-        self._colors = [sprite.color for sprite in self._game.types]
+        self._colors = self._game.colors
         return play

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ..agent.match import Attempt, Limits, Record, attempt_of, attempt_seeds, frames_of_key
+from ..engine.observation import Episode, KeyEvent, Observation
 from ..engine.session import Session
-from ..match import Attempt, Limits, Record, attempt_of, attempt_seeds, frames_of_key
-from ..observation import Episode, KeyEvent, Observation
-from ..syntax.game import Action, Game
+from ..rules.grid import Action
+from ..syntax.game import Game
 from ..views.layers import Sightings
 
 
@@ -63,7 +64,15 @@ class Playthrough:
         self._add(frame, keys)
 
     def _begin(self, level: int) -> None:
-        episode = Episode(self._game.name, level, next(self._seeds), [], [], self._limits.frames_per_key)
+        episode = Episode(
+            self._game.name,
+            level,
+            next(self._seeds),
+            [],
+            [],
+            self._limits.frames_per_key,
+            dialect=self._game.dialect,
+        )
         Session(self._game, level).step(Action.NOOP)  # so that compiling never stalls the first key
         self._open(episode)
         self._add(self._session.observe(), ())

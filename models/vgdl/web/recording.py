@@ -16,11 +16,12 @@ from ppl.errors import InputError
 from ppl.files import read_text, write_atomically
 from ppl.models.folders import locked, writing_in
 
-from ..episodes import episode_path, load_episode
-from ..experiments.materials import HEARD_FILE, MESSAGE_FILE, game_digest
-from ..match import Limits
-from ..observation import Episode
+from ..agent.match import Limits
+from ..engine.observation import Episode
+from ..experiments.materials import HEARD_FILE, MESSAGE_FILE
+from ..perception.episodes import episode_path, load_episode
 from ..syntax.game import Game
+from ..syntax.printer import game_digest
 
 FORMAT, VERSION = "hearsay-play-session", 1
 SESSION_FILE, DRAFT_FILE = "session.json", "draft.txt"

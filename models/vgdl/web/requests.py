@@ -4,9 +4,9 @@ import time
 from http import HTTPStatus
 from typing import Any
 
-from ..language.reading import MAX_LENGTH
-from ..observation import KeyEvent
-from ..syntax.game import Action
+from ..engine.observation import KeyEvent
+from ..language.claims import MAX_LENGTH
+from ..rules.grid import Action
 
 Request = dict[str, Any]
 

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from ppl.errors import InputError
 
-from ..commands import configure_jax
-from ..match import Attempt, Player, Progress
-from ..observation import Episode, Observation
-from ..run import Advice, Run
-from ..syntax.game import Action
+from ..agent.match import Attempt, Player, Progress
+from ..agent.run import Advice, Run
+from ..engine.observation import Episode, Observation
+from ..native.compiling import configure_jax
+from ..rules.grid import Action
+from ..syntax.game import points
 from ..views.layers import Sightings
 from .display import beliefs_by_color, scene_of
 from .recording import Terms
@@ -105,7 +106,8 @@ class _Show:
         )
         self._run.player = _Watched(self._run.player, self)
         self._pipe, self._sightings = pipe, Sightings()
-        self._frames_wanted = self._keys_pressed = self._score = 0
+        self._frames_wanted = self._keys_pressed = 0
+        self._score: float = 0
         self._mind: dict[str, Any] = {}
 
     def play(self) -> None:
@@ -114,7 +116,7 @@ class _Show:
     def frame(self, frame: Observation) -> None:
         run = self._run
         self._sightings.add(frame)
-        self._score = self._score + frame.reward if frame.time else 0
+        self._score = points(self._score + frame.reward) if frame.time else 0
         self._frames_wanted -= 1
         if self._frames_wanted > 0 and frame.time and not frame.over:
             return
@@ -122,9 +124,7 @@ class _Show:
         if not frame.over:
             so_far = Attempt(record.levels_won, "interrupted", frame.time, self._score)
             record = replace(record, attempts=(*record.attempts, so_far))
-        view = scene_of(
-            frame, record, self._sightings, [sprite.color for sprite in run.game.types], run.limits
-        )
+        view = scene_of(frame, record, self._sightings, run.game.colors, run.limits)
         self._pipe.send(view | self._mind | {"goal": run.player.goal})
         if isinstance(order := self._pipe.recv(), Terms):
             raise _NewGame(order)

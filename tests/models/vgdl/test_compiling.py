@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from jax.experimental.compilation_cache import compilation_cache
 
-from ppl.models.vgdl.compiling import CompileClock, mend_cache_on_reading
+from ppl.models.vgdl.native.compiling import CompileClock, mend_cache_on_reading
 
 
 @pytest.fixture

@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from ppl.errors import InputError
-from ppl.models.vgdl import Episode, episodes, load_episode, load_game, save_episode
+from ppl.models.vgdl import Episode, load_episode, load_game, save_episode
 from ppl.models.vgdl.engine.session import Session
-from ppl.models.vgdl.syntax.game import Action
+from ppl.models.vgdl.perception import episodes
+from ppl.models.vgdl.rules.grid import Action
 
 # As version 1 wrote it. Every later release must read this.
 VERSION_1 = """\

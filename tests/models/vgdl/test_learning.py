@@ -8,10 +8,10 @@ import pytest
 
 from ppl.errors import InputError
 from ppl.models.vgdl import bundled_games, format_game, generate_game, infer, learn, load_game, parse_game
+from ppl.models.vgdl.agent.match import Attempt, Record
+from ppl.models.vgdl.engine.traits import traits_of_rule
 from ppl.models.vgdl.generation.selection import random_win_rate
-from ppl.models.vgdl.match import Attempt, Record
 from ppl.models.vgdl.syntax.disguise import disguise
-from ppl.models.vgdl.syntax.game import Effect
 from ppl.models.vgdl.syntax.printer import format_level
 from ppl.models.vgdl.views.terminal import result_text
 from tests.models.vgdl.support import small_game
@@ -75,7 +75,9 @@ def test_rules_are_inferred_from_someone_elses_play_and_untested_ones_stay_open(
     kills = [
         weight
         for weight, game in beliefs.samples
-        if any((r.actor, r.partner) == ("blue", "red") and r.effect >= Effect.killSprite for r in game.rules)
+        if any(
+            (r.actor, r.partner) == ("blue", "red") and traits_of_rule(game, r).removes for r in game.rules
+        )
     ]
     assert sum(kills) < 0.6
 

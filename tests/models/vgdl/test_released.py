@@ -9,9 +9,9 @@ from typer.testing import CliRunner
 
 from ppl.models.cli import app
 from ppl.models.vgdl import load_episode
+from ppl.models.vgdl.agent.match import attempt_of
 from ppl.models.vgdl.experiments import report, store
 from ppl.models.vgdl.experiments.materials import Sources, gather
-from ppl.models.vgdl.match import attempt_of
 
 RELEASED = Path(__file__).with_name("released")
 

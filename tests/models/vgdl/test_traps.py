@@ -9,14 +9,14 @@ from ppl.models.vgdl.agent.board import Board
 from ppl.models.vgdl.agent.goals import Agenda
 from ppl.models.vgdl.agent.knowledge import certainty
 from ppl.models.vgdl.engine.session import Session
-from ppl.models.vgdl.language.testimony import Advice, Counsel
-from ppl.models.vgdl.syntax.game import Effect
-from ppl.models.vgdl.theory.learner import Learner, _fit
-from ppl.models.vgdl.theory.memory import OPEN_SURPRISES, SURPRISES, Clip, ClipStore
+from ppl.models.vgdl.language.listening.advice import Advice, HeardAdvice
+from ppl.models.vgdl.perception.clips import OPEN_SURPRISES, SURPRISES, Clip, ClipStore
+from ppl.models.vgdl.perception.tracker import Tracker
+from ppl.models.vgdl.theory.learner import Learner
+from ppl.models.vgdl.theory.likelihood import NO_RIVAL
 from ppl.models.vgdl.theory.pruning import Draft
 from ppl.models.vgdl.theory.space import Field, Part
-from ppl.models.vgdl.theory.tracker import Tracker
-from tests.models.vgdl.support import small_game, theory_of, watch
+from tests.models.vgdl.support import index_of, small_game, theory_of, watch
 
 BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
 
@@ -45,7 +45,7 @@ def test_a_gem_by_a_wall_is_collected_and_not_crushed():
         endings="SpriteCounter stype=gem win=True",
     )
     for seed in range(4):
-        assert Effect.bounceForward not in [rule.effect for rule in learn(game, seed=seed).theory.rules]
+        assert "bounceForward" not in [rule.effect for rule in learn(game, seed=seed).theory.rules]
 
 
 def mouse_and_cake():
@@ -109,14 +109,12 @@ def test_a_box_that_stayed_put_is_taken_to_be_blocked_and_not_resting():
     learner.check_predictions()
     experience, colors = learner._experience(learner.store.clips), learner.tracker.colors
 
-    def fit(theory):
-        return _fit(theory, learner.cast, experience, learner.testimony)
-
+    scoring = learner.scoring(experience)
     resting, box = theory_of(game, colors), colors.index("ORANGE")
     resting.rules[box, colors.index("GRAY")], resting.colors[box, Field.COOLDOWN] = 0, 4
-    resting.rules[0, box, 0, Part.EFFECT] = Effect.reverseDirection
-    assert not fit(resting).mistaken.any()
-    best = Draft(resting, learner.cast, learner.prior, fit).theory
+    resting.rules[0, box, 0, Part.EFFECT] = index_of("reverseDirection")
+    assert not scoring(resting, NO_RIVAL)[1].mistaken.any()
+    best = Draft(resting, learner.known, learner.prior, scoring).theory
     assert best.colors[box, Field.COOLDOWN] == 0
     assert np.array_equal(best.rules, theory_of(game, colors).rules)
 
@@ -127,9 +125,9 @@ def test_advice_about_what_moves_is_not_about_ones_own_shots():
         "bat shot > killSprite",
         "a......./b.......",
     )
-    counsel = Counsel(Advice(["Shoot all the moving blocks to win."]))
-    counsel.refresh(watch(Learner(), game, ["SHOOT", "NOOP", "NOOP", "NOOP"]))
-    assert {claim.colors for claim in counsel.claims[0] if claim.predicate in ("win", "shot")} == {("BLACK",)}
+    heard = HeardAdvice(Advice(["Shoot all the moving blocks to win."]))
+    heard.refresh(watch(Learner(), game, ["SHOOT", "NOOP", "NOOP", "NOOP"]))
+    assert {claim.colors for claim in heard.claims[0] if claim.predicate in ("win", "shot")} == {("BLACK",)}
 
 
 def test_mispredictions_are_kept_again_once_the_old_ones_are_explained():

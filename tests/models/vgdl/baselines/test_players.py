@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from ppl.errors import InputError
+from ppl.models.vgdl.agent.match import Limits, Match, play_episode
 from ppl.models.vgdl.baselines import baseline_player, dqn
+from ppl.models.vgdl.engine.observation import Episode
 from ppl.models.vgdl.engine.session import Session
-from ppl.models.vgdl.match import Limits, Match, play_episode
-from ppl.models.vgdl.observation import Episode
-from ppl.models.vgdl.syntax.game import Action
+from ppl.models.vgdl.rules.grid import Action
 from tests.models.vgdl.support import small_game
 
 FIELD = small_game(

@@ -12,7 +12,7 @@ from scipy.stats import binomtest, chisquare
 from ppl.errors import InputError
 from ppl.models.vgdl import load_game, replay
 from ppl.models.vgdl.engine.benchmark import measure_engine
-from ppl.models.vgdl.engine.interpreter import Interpreter
+from ppl.models.vgdl.engine.interpreter import interpreter_for
 from ppl.models.vgdl.engine.session import parse_action
 from ppl.models.vgdl.native import cache
 from tests.models.vgdl.support import TEN_GAMES, prior_game, read_recording, small_game
@@ -21,7 +21,7 @@ FIELDS = ("sprites", "resources", "score", "won", "lost")
 
 
 def interpret(game, level, actions, seed=0):
-    episode = Interpreter(game, level, seed)
+    episode = interpreter_for(game, level, seed)
     frames = [episode.frame()]
     for action in actions:
         if not (episode.won or episode.lost):
@@ -58,7 +58,7 @@ def test_engine_and_interpreter_agree_on_theories_from_the_prior(seed, endless):
     rng = np.random.default_rng(seed)
     game = prior_game(rng)
     game, actions = replace(game, endings=() if endless else game.endings), rng.integers(6, size=40)
-    episode, expected = Interpreter(game, 0, seed), []
+    episode, expected = interpreter_for(game, 0, seed), []
     for action in actions.tolist():
         if episode.won or episode.lost or sum(map(len, episode.frame()["sprites"].values())) > 100:
             break

@@ -6,9 +6,9 @@ from typer.testing import CliRunner
 
 from ppl.models.cli import app
 from ppl.models.vgdl import save_game
+from ppl.models.vgdl.agent.match import Attempt
 from ppl.models.vgdl.experiments import workers
 from ppl.models.vgdl.experiments.trial import Outcome
-from ppl.models.vgdl.match import Attempt
 from tests.models.vgdl.support import small_game
 
 

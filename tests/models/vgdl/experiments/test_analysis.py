@@ -3,11 +3,11 @@ import pytest
 import scipy.stats
 
 from ppl.models.vgdl import bundled_games, load_game
+from ppl.models.vgdl.agent.match import Attempt, Record
 from ppl.models.vgdl.experiments.statistics import difference, lives_to_levels
 from ppl.models.vgdl.experiments.teachers import irrelevant_advice, right_advice, wrong_advice
 from ppl.models.vgdl.language.claims import claims_of, colors_of
-from ppl.models.vgdl.language.listener import built_in_listener
-from ppl.models.vgdl.match import Attempt, Record
+from ppl.models.vgdl.language.listening.listener import built_in_listener
 
 
 def test_the_difference_is_the_least_squares_coefficient():

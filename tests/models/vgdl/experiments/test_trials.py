@@ -3,11 +3,11 @@
 import pytest
 
 from ppl.models.vgdl import Episode, save_episode, save_game
+from ppl.models.vgdl.agent.match import Limits
 from ppl.models.vgdl.engine.session import Session, parse_action
 from ppl.models.vgdl.experiments import report, store
 from ppl.models.vgdl.experiments.deaths import killer
 from ppl.models.vgdl.experiments.trial import Trial, run_trial
-from ppl.models.vgdl.match import Limits
 
 
 def played(game, keys, level=0):

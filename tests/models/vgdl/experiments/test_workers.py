@@ -10,12 +10,12 @@ import pytest
 from distributed import LocalCluster
 
 from ppl.errors import InputError
+from ppl.models.vgdl.agent.match import Limits
 from ppl.models.vgdl.experiments import report, store
 from ppl.models.vgdl.experiments.designs import Job, Slot
 from ppl.models.vgdl.experiments.study import conduct
 from ppl.models.vgdl.experiments.trial import Outcome, Trial
 from ppl.models.vgdl.experiments.workers import DaskWorkers, Failure, LocalWorkers
-from ppl.models.vgdl.match import Limits
 
 
 def contents(folder):

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
+from ppl.models.vgdl.rules.catalogue import vocabulary_of
 from ppl.models.vgdl.syntax.colors import PALETTE
-from ppl.models.vgdl.theory.meaning import Cast, game_of_theory
-from ppl.models.vgdl.theory.space import Field, Part, Theory, paper_prior
+from ppl.models.vgdl.theory.as_game import game_of_theory
+from ppl.models.vgdl.theory.space import Field, KnownColors, Part, Theory, paper_prior, space_of
 
 CAPACITY, MOST_COLORS = 16, 8
 
@@ -11,7 +12,8 @@ CAPACITY, MOST_COLORS = 16, 8
 @pytest.fixture(scope="session")
 def game_from_prior():
     """Call with a seed for a theory of 3 to 8 colours, as a game."""
-    prior = paper_prior(CAPACITY)
+    vocabulary = vocabulary_of("colas")
+    prior = paper_prior(space_of(vocabulary), CAPACITY)
 
     def draw(seed):
         rng = np.random.default_rng(seed)
@@ -26,10 +28,14 @@ def game_from_prior():
         colors[:, Field.STYPE] %= count
         rules[..., Part.TARGET] %= count
         seen = np.arange(CAPACITY) < count
-        cast = Cast(
-            seen, np.arange(CAPACITY) == 0, np.full(CAPACITY, -1), seen[:, None] & np.append(seen, True)
+        known = KnownColors(
+            seen,
+            np.arange(CAPACITY) == 0,
+            np.full(CAPACITY, -1),
+            seen[:, None] & np.append(seen, True),
+            vocabulary,
         )
         names = rng.permutation(list(PALETTE))[:count].tolist()
-        return game_of_theory(Theory(colors, rules, choices(prior.clock)), cast, names)
+        return game_of_theory(Theory(colors, rules, choices(prior.clock)), known, names)
 
     return draw

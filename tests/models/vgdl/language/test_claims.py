@@ -5,7 +5,7 @@ import pytest
 from ppl.models.vgdl import load_game
 from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.language.claims import Claim, claims_of, colors_of
-from ppl.models.vgdl.syntax.game import AVATARS, CELL, Action, Class
+from ppl.models.vgdl.rules.grid import CELL, Action
 from tests.models.vgdl.support import small_game
 
 
@@ -39,10 +39,14 @@ def walk_into(game, you, other):
 def test_the_engine_bears_out_claims_about_touch(game_from_prior):
     checked = set()
     for game in map(game_from_prior, range(100)):
-        you = next(sprite for sprite in game.types if sprite.cls in AVATARS)
+        you = game[game.avatars[0]]
         for predicate, colors in claims_of(game):
             other = next((sprite for sprite in game.types if (sprite.color,) == colors), None)
-            if other is None or other.cls > Class.ResourcePack or colors[0] not in colors_of(game)[1:]:
+            if (
+                other is None
+                or other.cls not in ("Immovable", "Passive", "ResourcePack")
+                or colors[0] not in colors_of(game)[1:]
+            ):
                 continue
             places = walk_into(game, you, other)
             holds = {

@@ -8,7 +8,7 @@ from ppl.models.cli import app
 from ppl.models.vgdl import Episode, load_game, save_episode
 from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.language.claims import FACTS, colors_of
-from ppl.models.vgdl.language.reading import read_advice_file
+from ppl.models.vgdl.language.listening.reading import read_advice_file
 
 
 def advice(*arguments):

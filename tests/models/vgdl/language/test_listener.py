@@ -8,11 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppl.errors import InputError
-from ppl.models.vgdl.language.claims import FACTS, Claim
-from ppl.models.vgdl.language.listener import WEIGHTS, BuiltInListener, built_in_listener
-from ppl.models.vgdl.language.network import Batch, states_of
-from ppl.models.vgdl.language.reading import MAX_LENGTH
-from ppl.models.vgdl.language.training import train
+from ppl.models.vgdl.language.claims import FACTS, MAX_LENGTH, Claim
+from ppl.models.vgdl.language.listening.listener import WEIGHTS, BuiltInListener, built_in_listener
+from ppl.models.vgdl.language.listening.network import Batch, states_of
+from ppl.models.vgdl.language.training.__main__ import train
 from ppl.models.vgdl.syntax.colors import PALETTE
 
 ROOT = Path(__file__).parents[4]
@@ -211,7 +210,7 @@ def test_resumed_training_keeps_what_was_learned(tmp_path, quick_compiles):
 
 
 def test_numpy_runs_the_network_that_pytorch_trains():
-    from ppl.models.vgdl.language.fitting import Network
+    from ppl.models.vgdl.language.training.fitting import Network
 
     network, batch = Network(9, seed=0), Batch(np.array([[1, 5, 2, 8], [3, 3, 0, 7]]), None)
     expected = network.states_of(batch).detach().numpy()

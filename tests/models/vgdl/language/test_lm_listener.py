@@ -4,11 +4,10 @@ import pytest
 
 from ppl.errors import InputError
 from ppl.models.vgdl import load_game
-from ppl.models.vgdl.language.claims import claims_of
-from ppl.models.vgdl.language.listener import listener_for
+from ppl.models.vgdl.language.claims import MAX_LENGTH, claims_of
+from ppl.models.vgdl.language.listening.listener import listener_for
 from ppl.models.vgdl.language.prompts import question_prompt
-from ppl.models.vgdl.language.reading import MAX_LENGTH
-from ppl.models.vgdl.language.writer import write_advice
+from ppl.models.vgdl.language.speaking.writer import write_advice
 
 COLORS = ["DARKBLUE", "RED", "GREEN", "GOLD"]
 

@@ -7,12 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppl.models.vgdl import bundled_games, load_game
-from ppl.models.vgdl.language.claims import Claim, claims_of, colors_of
-from ppl.models.vgdl.language.listener import built_in_listener
-from ppl.models.vgdl.language.reading import MAX_LENGTH
-from ppl.models.vgdl.language.speaker import speaker
-from ppl.models.vgdl.language.wording import careful_sentences
-from ppl.models.vgdl.language.writer import write_advice
+from ppl.models.vgdl.language.claims import MAX_LENGTH, Claim, claims_of, colors_of
+from ppl.models.vgdl.language.listening.listener import built_in_listener
+from ppl.models.vgdl.language.speaking.speaker import speaker
+from ppl.models.vgdl.language.speaking.wording import careful_sentences
+from ppl.models.vgdl.language.speaking.writer import write_advice
 from ppl.models.vgdl.theory.beliefs import Belief, Beliefs
 
 VITAL = ("player", "kills", "win", "protect", "survive")

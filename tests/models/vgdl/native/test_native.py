@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from jax import lax
 
 from ppl.models.vgdl import load_game
-from ppl.models.vgdl.engine import kernels
+from ppl.models.vgdl.engine import compiled
+from ppl.models.vgdl.engine.encoding import encode
 from ppl.models.vgdl.engine.program import link
-from ppl.models.vgdl.engine.rules import rules_of
-from ppl.models.vgdl.engine.scalar import Memory, at
 from ppl.models.vgdl.native import cache, kernel
 from ppl.models.vgdl.native.operations import OPERATIONS, Unsupported
+from ppl.models.vgdl.native.scalar import Memory, at
 
 DTYPES = {"b": np.bool_, "i": np.int32, "u": np.uint32, "f": np.float32}
 EDGES = {
@@ -36,7 +36,7 @@ VALUES = {
     # XLA flushes subnormal results to zero.
     "f": st.floats(2.0**-40, 2.0**40, width=32) | st.floats(-(2.0**40), -(2.0**-40), width=32),
 }
-UNARY = ("not", "neg", "abs", "sign", "sqrt", "log", "population_count")
+UNARY = ("not", "neg", "abs", "sign", "sqrt", "log", "exp", "population_count")
 
 
 def every_operation(kind, x, y):
@@ -60,7 +60,7 @@ def assert_agree(kind, pairs):
         every_operation(kind, jnp.asarray(x), jnp.asarray(y)).items(), results, strict=True
     ):
         assert np.array(got).dtype == expected.dtype, name
-        if name == "log":
+        if name in ("log", "exp"):
             np.testing.assert_allclose(got, expected, rtol=1e-6, atol=1e-7)
         else:
             np.testing.assert_array_equal(got, expected, name)
@@ -124,16 +124,16 @@ def test_under_jit_and_nested_vmaps_with_an_input_left_as_it_was():
 @given(st.integers(0, 2**32 - 1))
 def test_rubbish_for_a_scene_stays_within_the_arrays(seed):
     game, rng = load_game("orchard"), np.random.default_rng(seed)
-    size = kernels.level_size(game, 0)
+    size = compiled.level_size(game, 0)
     scene = jax.tree.map(
         lambda leaf: rng.integers(-(2**31), 2**31, np.shape(leaf), np.int32),
-        kernels.level_scene(game, 0, size),
+        compiled.level_scene(game, 0, size),
     )
-    arguments = kernels.compile_game(game), scene._replace(count=np.int32(700)), np.int32(0)
-    assert (kernels.start(size, *arguments) == XLA_START(size, *arguments)).all()
+    arguments = compiled.compile_game(game), scene._replace(count=np.int32(700)), np.int32(0)
+    assert (compiled.start(size, *arguments) == XLA_START(size, *arguments)).all()
 
 
-XLA_START = jax.jit(kernels.start.__wrapped__, static_argnums=0)
+XLA_START = jax.jit(compiled.start.__wrapped__, static_argnums=0)
 
 
 def read_after_write(x):
@@ -159,16 +159,17 @@ def test_what_it_lacks_is_named(function, cause):
 
 def test_the_cache_is_used_mended_and_bounded(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    rules, module = rules_of(load_game("orchard")), importlib.import_module("ppl.models.vgdl.native.kernel")
-    expected = kernel()(link)(rules)
+    game, module = load_game("orchard"), importlib.import_module("ppl.models.vgdl.native.kernel")
+    rules = game.vocabulary, encode(game, game.vocabulary)
+    expected = kernel(static=1)(link)(*rules)
     (entry,) = cache.folder().iterdir()
     whole = entry.read_bytes()
     for damaged in (whole[:-9], whole[:-9] + bytes(b ^ 1 for b in whole[-9:]), b""):
         entry.write_bytes(damaged)
-        assert (kernel()(link)(rules) == expected).all() and entry.stat().st_size == len(whole)
+        assert (kernel(static=1)(link)(*rules) == expected).all() and entry.stat().st_size == len(whole)
     with monkeypatch.context() as patch:
         patch.setattr(module, "compile_jaxpr", pytest.fail)
-        assert (jax.jit(kernel()(link))(rules) == expected).all()
+        assert (jax.jit(kernel(static=1)(link), static_argnums=0)(*rules) == expected).all()
     os.utime(entry, (0, 0))
     monkeypatch.setattr(cache, "MAX_BYTES", len(whole))
     cache.keep("newer", [], b"code")
@@ -179,7 +180,9 @@ def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, monkeypatch):
     game = load_game("orchard")
     (tmp_path / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    assert (kernel()(link)(rules_of(game)) == kernels.compile_game(game)).all()
+    assert (
+        kernel(static=1)(link)(game.vocabulary, encode(game, game.vocabulary)) == compiled.compile_game(game)
+    ).all()
 
 
 def test_results_do_not_depend_on_the_number_of_threads():

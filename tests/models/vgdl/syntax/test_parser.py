@@ -1,6 +1,5 @@
 import contextlib
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from hypothesis import strategies as st
 
 from ppl.errors import InputError
 from ppl.models.vgdl import bundled_games, format_game, load_game, parse_game, save_game
-from ppl.models.vgdl.syntax.game import Class, Effect
 from ppl.models.vgdl.syntax.printer import format_level
 from tests.models.vgdl.support import TEN_GAMES, prior_game
 
@@ -48,8 +46,10 @@ def test_the_bundled_games_cover_every_class_and_effect():
     games = [load_game(name) for name in bundled_games()]
     assert len(games) >= 6
     assert all(len(game.levels) == 4 and not game.warnings and reprinted(game) == game for game in games)
-    assert {sprite.cls for game in games for sprite in game.types} == set(Class)
-    assert {rule.effect for game in games for rule in game.rules} == set(Effect) - {Effect.nothing}
+    assert {sprite.cls for game in games for sprite in game.types} == games[0].vocabulary.classes.keys()
+    assert {rule.effect for game in games for rule in game.rules} == games[0].vocabulary.effects.keys() - {
+        "nothing"
+    }
 
 
 @pytest.mark.parametrize(
@@ -205,11 +205,11 @@ OLDER = """BasicGame
 """
 
 
-def test_the_older_dialect_is_flattened():
-    game = parse_game(OLDER, ["A b?\nw  r"])
+def test_an_older_file_is_flattened_under_colas():
+    game = parse_game(OLDER, ["A b?\nw  r"], dialect="colas")
     assert [(t.name, t.cls, t.step, t.cooldown) for t in game.types[1:3]] == [
-        ("bat", Class.RandomNPC, 50, 2),
-        ("rat", Class.RandomNPC, 50, 0),
+        ("bat", "RandomNPC", 50, 2),
+        ("rat", "RandomNPC", 50, 0),
     ]
     assert len({sprite.color for sprite in game.types}) == 4
     assert [(r.actor, r.partner, r.score) for r in game.rules[1:]] == [
@@ -219,20 +219,21 @@ def test_the_older_dialect_is_flattened():
     assert [word for word in ("ghost", "shrinkfactor", "'?'") if word not in " ".join(game.warnings)] == []
 
 
-def test_the_older_samples_load_but_a_class_we_lack_is_refused(shared):
-    samples = shared / "vgdl" / "py-vgdl-samples"
-    for name in ("aliens", "expt_relational", "missilecommand", "sokoban"):
-        assert reprinted(game := load_game(samples / name)) == game
-    with pytest.raises(InputError, match=r"zelda.txt:\d+: .*class"):
-        load_game(samples / "zelda")
+@pytest.mark.parametrize("dialect", ["colas", "empa"])
+def test_the_older_samples_load_in_either_dialect(shared, dialect):
+    for folder in (shared / "vgdl" / "py-vgdl-samples").iterdir():
+        assert load_game(folder).dialect == "empa"
+        if (folder.name, dialect) != ("zelda", "colas"):  # it has a rule about a type that it lacks
+            assert reprinted(game := load_game(folder, dialect)) == game
 
 
-@settings(max_examples=40)
-@given(st.integers(0, 2**31))
-def test_games_from_the_prior_print_and_parse_back(seed):
-    game = reprinted(prior_game(np.random.default_rng(seed)))
+@settings(max_examples=60)
+@given(st.integers(0, 2**31), st.sampled_from(["colas", "empa"]))
+def test_games_from_the_prior_print_and_parse_back(seed, dialect):
+    drawn = prior_game(np.random.default_rng(seed), dialect=dialect)
+    game = reprinted(drawn)
     assert reprinted(game) == game
-    assert replace(game, mapping=()).rules == prior_game(np.random.default_rng(seed)).rules
+    assert (game.rules, game.endings, game.dialect) == (drawn.rules, drawn.endings, dialect)
 
 
 WORDS = st.sampled_from(

@@ -4,14 +4,14 @@ import pytest
 from jax.tree_util import Partial as Bound
 
 from ppl.inference import check, importance, rejection, rejuvenate
-from ppl.models.vgdl import kernel_task
-from ppl.models.vgdl.syntax.game import Effect
+from ppl.models.vgdl.theory import kernel_task
+from ppl.models.vgdl.theory.edits import aim_at_endings
 from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.model import as_choices, game_model
-from ppl.models.vgdl.theory.proposals import aim_at_endings, hastings_move, uncorrected_move
+from ppl.models.vgdl.theory.proposals import hastings_move, uncorrected_move
 from ppl.models.vgdl.theory.space import JOINTLY, Field, Part
 from ppl.models.vgdl.theory.steps import weighted_step
-from tests.models.vgdl.support import small_game, watch
+from tests.models.vgdl.support import index_of, small_game, watch
 
 KEY = jax.random.key(0)
 
@@ -34,7 +34,7 @@ def test_enumeration_gives_the_posterior_worked_out_by_hand(problem):
 
 def test_the_learners_smc_matches_enumeration(problem):
     args, aim, exact = problem
-    population, means = importance(KEY, game_model, args, {}, 20, mode="sequential"), []
+    population, means = importance(KEY, game_model, args, {}, 20), []
     for key in jax.random.split(KEY, 150):
         population = weighted_step(key, population, args, aim, 20)
         rows = jax.vmap(kernel_task.features)(population.particles.retval.theory)
@@ -123,12 +123,14 @@ def test_a_removal_that_a_push_forestalls_is_not_believed_by_accident():
         box = learner.tracker.colors.index("RED")
         theory = jax.tree.map(np.array, learner.best)
         theory.rules[box, 0] = theory.rules[0, box] = 0
-        theory.rules[[0, box], [box, 0], 0, Part.EFFECT] = Effect.bounceForward, Effect.killSprite
+        theory.rules[[0, box], [box, 0], 0, Part.EFFECT] = index_of("bounceForward"), index_of("killSprite")
         learner.population = rejuvenate(
-            KEY, learner.population, Bound(become, as_choices(theory, learner.cast))
+            KEY, learner.population, Bound(become, as_choices(theory, learner.known))
         )
         learner.conclude()
-        removes = posterior_mean(learner, lambda t: (t.rules[..., Part.EFFECT] == Effect.killSprite).any(-1))
+        removes = posterior_mean(
+            learner, lambda t: (t.rules[..., Part.EFFECT] == index_of("killSprite")).any(-1)
+        )
         shares.append(removes[box, 0])
     # Nothing speaks for or against it, and the prior gives each effect 0.25 / 10.
     assert np.mean(shares) < 0.08

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from ppl.models.vgdl.match import Limits
+from ppl.models.vgdl.agent.match import Limits
 from ppl.models.vgdl.web.arcade import Arcade
 from ppl.models.vgdl.web.recording import Terms
 from ppl.models.vgdl.web.server import Server

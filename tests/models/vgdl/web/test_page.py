@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from ppl.models.vgdl import save_game
+from ppl.models.vgdl.agent.match import attempt_of
 from ppl.models.vgdl.experiments.materials import Sources, gather
-from ppl.models.vgdl.match import attempt_of
 from ppl.models.vgdl.syntax.colors import rgb
 
 expect.set_options(timeout=300_000)  # the first frame may wait for the compiler

@@ -11,10 +11,10 @@ import pytest
 
 from ppl.errors import InputError
 from ppl.models.vgdl import load_episode, save_game
+from ppl.models.vgdl.agent.match import Limits
 from ppl.models.vgdl.engine.session import Session
-from ppl.models.vgdl.match import Limits
+from ppl.models.vgdl.rules.grid import Action
 from ppl.models.vgdl.syntax.colors import PALETTE
-from ppl.models.vgdl.syntax.game import Action
 from ppl.models.vgdl.views.layers import Sightings, layers_of
 from ppl.models.vgdl.web import arcade
 from ppl.models.vgdl.web.display import labels_of

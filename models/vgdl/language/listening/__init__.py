@@ -1,0 +1,1 @@
+"""From messages to claims, and from claims to evidence."""

@@ -1,0 +1,88 @@
+"""Advice as evidence: what each message claims about the colours seen so far, in the form that SMC reads."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ppl.errors import InputError
+
+from ...syntax.game import Game
+from ...theory.assertions import MAX_TEACHERS, Assertion
+from ...theory.learner import Learner
+from ..claims import Claim
+from .listener import listener_for
+from .reading import Reading, check_length
+from .truth import is_tested, pattern_of
+
+if TYPE_CHECKING:
+    from ppl.lm import LanguageModel
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Messages, one from each teacher. With `lm` they are read by that model, as in the paper."""
+
+    messages: Sequence[str] = ()
+    lm: "LanguageModel | None" = None
+    likelihood: bool = True  # whether they count as evidence
+    proposals: bool = True  # whether they suggest rules to try
+
+    def __post_init__(self) -> None:
+        messages = (self.messages,) if isinstance(self.messages, str) else tuple(self.messages)
+        object.__setattr__(self, "messages", messages)
+        if len(messages) > MAX_TEACHERS:
+            raise InputError(f"there are {len(messages)} messages; the limit is {MAX_TEACHERS}")
+        for number, message in enumerate(messages, 1):
+            check_length(message, f"message {number}")
+
+
+class HeardAdvice:
+    """Reads the messages again whenever a new colour appears or starts to move."""
+
+    def __init__(self, advice: Advice) -> None:
+        self.advice, self._listener = advice, listener_for(advice.lm)
+        self.readings: list[Reading] = []
+        self.claims: list[dict[Claim, float]] = []
+        self.tested: set[Claim] = set()
+        self._context: Hashable = None
+
+    def refresh(self, learner: Learner) -> None:
+        colors = tuple(learner.tracker.colors)
+        # Whoever speaks of "the moving ones" does not mean the player's own shots.
+        movers = (learner.tallies.own_moves > 0) & ~learner.tracker.is_shot
+        moving = tuple(color for kind, color in enumerate(colors) if kind and movers[kind])
+        if (colors, moving) != self._context:
+            self._context = colors, moving
+            self.readings = [self._listener.read(text, colors, moving) for text in self.advice.messages]
+            self.claims = [reading.claims for reading in self.readings]
+        for claims in self.claims:
+            self.tested.update(c for c in claims.keys() - self.tested if is_tested(c, claims, learner))
+
+    def by_claim(self, learner: Learner) -> dict[tuple[int, Claim], Assertion]:
+        """Each teacher's claims that a theory can bear out."""
+        return {
+            (teacher, claim): Assertion(teacher, pattern, confidence)
+            for teacher, claims in enumerate(self.claims)
+            for claim, confidence in claims.items()
+            if (pattern := pattern_of(claim, learner.tracker, learner.space))
+        }
+
+    def assertions(self, learner: Learner) -> tuple[list[Assertion], list[Assertion]]:
+        """Those to score theories by, and those to propose from."""
+        self.refresh(learner)
+        heard = self.by_claim(learner)
+        evidence = [assertion for (_, claim), assertion in heard.items() if claim in self.tested]
+        return evidence if self.advice.likelihood else [], list(
+            heard.values()
+        ) if self.advice.proposals else []
+
+    def speaker_log_likelihood(self, games: Sequence[Game]) -> np.ndarray | None:
+        """log P(messages | each game, told in English), if a language model is the listener."""
+        score = getattr(self._listener, "log_likelihood", None)
+        if score is None or not self.advice.likelihood:
+            return None
+        return sum(
+            (score(text, games) for text in self.advice.messages if text.strip()), np.zeros(len(games))
+        )

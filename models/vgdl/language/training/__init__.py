@@ -1,0 +1,1 @@
+"""Training the listener on what the speaker says."""

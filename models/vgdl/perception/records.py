@@ -1,0 +1,26 @@
+"""Observed sprites as rows of integers."""
+
+from enum import IntEnum
+
+GONE = 1 << 30  # in place of a position
+UNKNOWN = -1
+
+
+class Record(IntEnum):
+    """The columns for one sprite in one frame. All of them are observed, so every theory shares them."""
+
+    KIND = 0
+    POS = 1
+    PREV = 2  # for the avatar, where it stood before the last key
+    HEADING = 3  # the way it last moved or was aimed, or UNKNOWN
+    IDLE = 4  # frames since it last moved or appeared
+    AGE = 5
+    SPAWNED = 6  # sprites that have appeared on top of it
+    WAS_NEAR = 7  # last frame's NEAR, with its own bit set if it was by the edge
+    TOUCHING = 8  # a bit for each kind that it overlaps, if it has ever moved
+    # What it then did:
+    NEXT = 9  # its next position, or GONE
+    MOVE = 10  # the direction of its move, or UNKNOWN if it showed none
+    DIGIT = 11  # 0 or 1: sprites that vanish together get different digits, to try their moves independently
+    CHILD = 12  # the kind that appeared on top of it, or UNKNOWN
+    NEAR = 13  # a bit for each kind within reach

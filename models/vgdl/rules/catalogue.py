@@ -1,0 +1,76 @@
+"""All the records by name, and the part of them that one compiled step covers."""
+
+import functools
+import re
+from typing import TypeVar
+
+from ppl.errors import InputError
+
+from ..native import cache
+from .dialects import Dialect, dialect_named
+from .records import Effect, Record, SpriteClass, Termination
+
+R = TypeVar("R", bound=Record)
+
+_RECORDS: dict[str, Record] = {}
+
+
+def built_in(record: R) -> R:
+    if not re.fullmatch(r"[A-Za-z]\w*", record.name):
+        raise InputError(f"{record.name!r} cannot be written in a game file; use letters and digits")
+    if record.name.lower() in map(str.lower, _RECORDS):
+        raise InputError(f"the catalogue already has {record.name!r}")
+    _RECORDS[record.name] = record
+    for cached in (records_of, _vocabulary):
+        cached.cache_clear()
+    return record
+
+
+def add(record: R) -> R:
+    """Add a class or an effect, for the rest of this process. Do so before loading a game that uses it."""
+    built_in(record)
+    cache.forgo()  # its keys cover only this package's source
+    return record
+
+
+@functools.cache
+def records_of(kind: type[R], dialect: Dialect) -> dict[str, R]:
+    """All that a file may use, as they behave in a dialect."""
+    return {name: r.in_dialect(dialect) for name, r in _RECORDS.items() if isinstance(r, kind)}
+
+
+class Vocabulary:
+    """A dialect's own records, and any others that a game borrows. The engine knows each by its place here."""
+
+    watches_its_own_state = True  # it never changes, so inference need not search it for changes
+
+    def __init__(self, dialect: Dialect, borrowed: frozenset[str]) -> None:
+        def chosen(kind: type[R]) -> dict[str, R]:
+            records = records_of(kind, dialect).items()
+            return {name: r for name, r in records if dialect in r.dialects or name in borrowed}
+
+        self.dialect, self._borrowed = dialect, borrowed
+        self.classes, self.effects, self.terminations = (
+            chosen(SpriteClass),
+            chosen(Effect),
+            chosen(Termination),
+        )
+        tables = self.classes, self.effects, self.terminations
+        self.number = {name: number for table in tables for number, name in enumerate(table)}
+
+    def __repr__(self) -> str:
+        return f"Vocabulary({self.dialect}, {list(self.number)})"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return vocabulary_of, (self.dialect.name, self._borrowed)
+
+
+_vocabulary = functools.cache(Vocabulary)
+
+
+def vocabulary_of(dialect: str, names: frozenset[str] = frozenset()) -> Vocabulary:
+    """One that has all these names."""
+    frame_rules = dialect_named(dialect)
+    if missing := names - _RECORDS.keys():
+        raise InputError(f"{min(missing)!r} has not been added to the catalogue in this process")
+    return _vocabulary(frame_rules, frozenset(n for n in names if frame_rules not in _RECORDS[n].dialects))

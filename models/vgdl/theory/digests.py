@@ -1,0 +1,60 @@
+"""Telling which clips two theories must score alike, so that a Metropolis move replays only the others.
+
+A replay notes the pairs of kinds that touched in it. A rule about any other pair cannot have mattered there.
+"""
+
+import functools
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from ..engine import dice
+from ..engine.encoding import EDGE_KIND
+from ..engine.program import Program
+from ..native.scalar import Column, Scalar, has_bit, i32
+
+PAIR_WORDS = 4
+PAIRS = 32 * PAIR_WORDS  # with over 15 colours some pairs share a number, which costs only time
+
+
+def pair_number(kind: Any, other: Any) -> Any:
+    """The same either way round. A kind's pair with the edge shares that with itself."""
+    other = other + (other == EDGE_KIND) * (kind - other)
+    high = kind + (other > kind) * (other - kind)
+    return ((high * (high + 1) >> 1) + kind + other - high) & (PAIRS - 1)
+
+
+def _mixed(*numbers: Scalar) -> Scalar:
+    def mix(code: Scalar, number: Scalar) -> Scalar:
+        code = (code ^ number) * np.int32(-1640531535)
+        return code ^ lax.shift_right_logical(code, np.int32(15))
+
+    return functools.reduce(mix, map(i32, numbers), jnp.int32(1))
+
+
+def write_digests(program: Program, digests: Column, of_kind: Column, exact_rates: bool) -> None:
+    """One for the rules of each pair, and lastly one for all that matters even where nothing touches.
+
+    `of_kind` is room for a digest of each kind, and of the edge.
+    Spawn rates are scored apart, so in closed form a replay depends only on whether a birth is certain.
+    """
+    memory, kinds, table = program.memory, program.kinds, program.interactions
+
+    @memory.each(program.num_kinds.value)
+    def _(kind: Scalar) -> None:
+        row = kinds._make(column[kind] for column in kinds)
+        of_kind[kind] = _mixed(*row._replace(prob=row.prob if exact_rates else row.prob >> dice.BITS))
+
+    @memory.each(program.num_kinds.value)
+    def _(kind: Scalar) -> None:
+        own = _mixed(kind, of_kind[kind], of_kind[kinds.stype[kind]])
+        digests[PAIRS] += jnp.where(has_bit(program.updating.value, kind), own, 0)
+
+    @memory.each(program.num_rules.value)
+    def _(rule: Scalar) -> None:
+        pair = pair_number(table.actor[rule], table.partner[rule])
+        named = [column[rule] for column in (table.actor, table.partner, table.product, table.resource)]
+        details = table.effect[rule], table.amount[rule], table.score[rule], *named
+        digests[pair] = _mixed(digests[pair], *details, *(of_kind[kind] for kind in named))

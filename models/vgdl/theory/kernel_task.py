@@ -1,0 +1,119 @@
+"""A task for the kernel benchmark: the rules of a tiny game, under a prior narrow enough to enumerate."""
+
+import itertools
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.tree_util import Partial as Bound
+from scipy.special import softmax
+
+from ppl import Trace
+from ppl.inference.benchmark import Task
+
+from ..engine.session import Session
+from ..native.scalar import on_cpu
+from ..perception.clips import size_for
+from ..rules.catalogue import vocabulary_of
+from ..rules.dialects import COLAS
+from ..rules.grid import Action
+from ..syntax.parser import parse_game
+from . import likelihood
+from .assertions import Assertion, Entry, judge, packed
+from .edits import Aim, aim_anywhere
+from .guide import guide_from
+from .learner import Learner
+from .model import game_model
+from .proposals import hastings_move
+from .space import Field, KnownColors, Part, Prior, Theory, shapes_of, space_of
+
+_GAME = """BasicGame dialect=colas
+    SpriteSet
+        you > MovingAvatar
+        coin > Immovable
+        wall > Immovable
+    LevelMapping
+        c > coin
+    InteractionSet
+        you wall > stepBack
+        coin you > killSprite
+    TerminationSet
+        SpriteCounter stype=coin win=True
+"""
+_PAIRS = (0, 0, 1, 2), (1, 2, 0, 0)  # the avatar with the wall and the coin, and they with it
+_ODDS = {"nothing": 0.4, "stepBack": 0.3, "killSprite": 0.3}
+_MUST_GO = 0.3
+
+
+def _effects() -> dict[int, float]:
+    return {space_of(vocabulary_of(COLAS.name)).index(name): odds for name, odds in _ODDS.items()}
+
+
+def tiny_problem() -> tuple[tuple[Any, ...], Aim]:
+    """The arguments of `game_model` after a bump into a wall and one of two coins, and an aim for its moves."""
+    session, learner = Session(parse_game(_GAME, ["wAcc"]), 0), Learner()
+    learner.begin(session.observe())
+    for action in (Action.LEFT, Action.RIGHT):
+        learner.observe(action, session.step(action))
+    learner.check_predictions()
+
+    prior = Prior(*(np.zeros_like(table) + (np.arange(table.shape[-1]) == 0) for table in learner.prior))
+    prior.color[Field.WIN, :2] = 1 - _MUST_GO, _MUST_GO
+    prior.pair[0, Part.EFFECT, list(_effects())] = list(_effects().values())
+    known = replace(learner.known, met=np.zeros_like(learner.known.met))
+    known.met[_PAIRS] = True
+    clips = learner.store.clips
+    experience = likelihood.experience_of(
+        clips, learner.tallies, learner.capacity, size_for(clips, known.vocabulary, 0), None, 0
+    )
+    coins_win = Assertion(0, [[Entry(0, (2, Field.WIN), (1,))]], confidence=0.6)
+    args = prior, known, experience, packed([coins_win], prior, known.capacity)
+    aim = aim_anywhere(guide_from(learner.space, prior, known.capacity, learner.tallies, learner.tracker))
+    return jax.tree.map(jnp.asarray, (args, aim))
+
+
+def features(theory: Theory) -> jax.Array:
+    """Which effect each pair has, and which colours must go."""
+    effects = theory.rules[(*_PAIRS, 0, Part.EFFECT)][:, None] == np.array(list(_effects()))
+    return jnp.concatenate([effects.ravel(), theory.colors[1:3, Field.WIN] == 1]).astype(float)
+
+
+@on_cpu
+def exact_features(prior: Prior, known: KnownColors, experience: Any, assertions: Any) -> np.ndarray:
+    """Their posterior means, from every one of the 324 theories."""
+    rows, scores = [], []
+    for *effects, wall_goes, coin_goes in itertools.product(*[_effects()] * 4, (0, 1), (0, 1)):
+        theory = Theory(*(np.zeros(shape, np.int32) for shape in shapes_of(known.capacity)))
+        theory.rules[(*_PAIRS, 0, Part.EFFECT)], theory.colors[1:3, Field.WIN] = (
+            effects,
+            (wall_goes, coin_goes),
+        )
+        odds = [_effects()[effect] for effect in effects]
+        odds += [_MUST_GO if goes else 1 - _MUST_GO for goes in (wall_goes, coin_goes)]
+        terms = likelihood.fit(theory, known, experience), judge(theory, assertions)
+        rows.append(features(theory))
+        scores.append(sum(float(term.log_likelihood) for term in terms) + np.log(odds).sum())
+    return softmax(scores) @ np.array(rows)
+
+
+def rules_task() -> Task:
+    """The posterior over a tiny game's rules, by the game learner's own moves."""
+    args, aim = tiny_problem()
+
+    def statistic(trace: Trace) -> jax.Array:
+        return features(trace.retval.theory)
+
+    move, exact = Bound(hastings_move, aim), exact_features(*args)
+    return Task.from_model(
+        "rules",
+        game_model,
+        args,
+        None,
+        statistic,
+        move,
+        exact=exact,
+        num_particles=20,
+        num_steps=200,
+    )
