@@ -23,8 +23,7 @@ from ppl.models.vgdl.theory.space import Part
 
 def _only_seen_contacts(event: Transition, seen: np.ndarray) -> bool:
     """Whether the frame has a contact, and none of a kind that the learner never saw."""
-    kinds, (rows, columns) = event.kinds, np.nonzero(event.overlapping)
-    checks = seen[kinds[event.active[rows]], kinds[columns]].tolist()
+    kinds, checks = event.kinds, [seen[pair] for pair in event.overlaps]
     for behind, front in zip([[event.avatar], *event.ahead], event.ahead[:2], strict=False):
         checks += seen[np.ix_(kinds[behind], kinds[front])].ravel().tolist()
     for kind, near in event.records[event.gone][:, [Record.KIND, Record.NEAR]]:

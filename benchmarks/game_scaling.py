@@ -50,7 +50,7 @@ def meadow(width: int, height: int, count: int) -> Game:
 
 
 def measure(width: int, height: int, count: int, frames: int) -> tuple[float, float]:
-    configure_jax()
+    configure_jax(one_core=True)
     game = meadow(width, height, count)
     learn(game, lives=1, max_frames=40)
     result = learn(game, lives=1, max_frames=frames)

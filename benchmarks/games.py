@@ -94,7 +94,7 @@ def main(
     oracle: bool = False,
     beliefs: bool = False,
 ) -> None:
-    configure_jax()
+    configure_jax(one_core=True)
     loaded, known = [load_game(name) for name in games], read_limits(limits) if limits else {}
     results: dict[str, list[dict[str, Any]]] = {game.name: [] for game in loaded}
     for seed in range(first_seed, first_seed + seeds):

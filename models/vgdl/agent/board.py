@@ -1,5 +1,6 @@
 """The present frame as a planner needs it: sprites numbered by the types of the game that it believes in."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -58,6 +59,7 @@ class Board:
         self.width, self.height = observation.shape
         self.facing = int(self._records[self.avatar, Record.HEADING])
         self.held = {name: observation.held.get(game[name].color, 0) for name in game.resources}
+        self.num_movers = max(int((tracker.stride[self._records[:, Record.KIND]] > 0).sum()), 1)
         self.counts = np.bincount(self.kind, minlength=len(game.types))
 
     @property
@@ -66,20 +68,31 @@ class Board:
 
     def cell_at(self, x: Any, y: Any) -> Any:
         column, row = (x + CELL // 2) // CELL, (y + CELL // 2) // CELL
-        return np.clip(row, 0, self.height - 1) * self.width + np.clip(column, 0, self.width - 1)
+        return np.minimum(np.maximum(row, 0), self.height - 1) * self.width + np.minimum(
+            np.maximum(column, 0), self.width - 1
+        )
 
     @cached_property
     def cell(self) -> np.ndarray:
         """The cell that each sprite is most in."""
         return self.cell_at(self.x, self.y)
 
+    @cached_property
+    def _corners(self) -> np.ndarray:
+        near, far = -CELL // 2, CELL // 2 - 1
+        return self.cell_at(
+            self.x[:, None] + [near, near, far, far], self.y[:, None] + [near, far, near, far]
+        )
+
     def covered(self, sprites: np.ndarray) -> np.ndarray:
         """Flags for the cells that the flagged sprites overlap."""
-        flags, x, y = np.zeros(self.width * self.height, bool), self.x[sprites], self.y[sprites]
-        for dx in (-CELL // 2, CELL // 2 - 1):
-            for dy in (-CELL // 2, CELL // 2 - 1):
-                flags[self.cell_at(x + dx, y + dy)] = True
+        flags = np.zeros(self.width * self.height, bool)
+        flags[self._corners[sprites]] = True
         return flags
+
+    def among(self, kinds: Sequence[int]) -> np.ndarray:
+        """Flags for the sprites of some kinds."""
+        return np.bincount(np.array(kinds, int), minlength=len(self.counts))[self.kind] > 0
 
     @cached_property
     def size(self) -> Size:
@@ -93,9 +106,8 @@ class Board:
         records[: keep.sum()] = self._records[keep, : Record.NEXT]
         records[: keep.sum(), Record.KIND] = self.kind[keep]
         masks = records[: keep.sum(), Record.WAS_NEAR : Record.TOUCHING + 1]
-        masks[:] = kinds_in(masks)[..., : len(self._kinds)] @ np.where(
-            self._kinds >= 0, 1 << self._kinds.clip(0), 0
-        )
+        own_bits = (self._kinds >= 0) << np.maximum(self._kinds, 0)
+        masks[masks != 0] = kinds_in(masks[masks != 0])[:, : len(own_bits)] @ own_bits
         held[: len(self.held)] = list(self.held.values())
         numbers = keep.sum(), self.width, self.height, self.time, keep[: self.avatar].sum()
         return Situation._make([records, *map(np.int32, numbers), held])

@@ -28,21 +28,25 @@ def _goal_rules(game: Game, goal: Goal) -> list[Rule]:
     ]
 
 
+@functools.lru_cache(maxsize=8)
+def _rescored(game: Game, pusher: str | None) -> tuple[Rule, ...]:
+    """Only the sign of a score counts, and the pusher's pushes cost."""
+    return tuple(
+        replace(rule, score=PUSH if costs else int(np.sign(rule.score)))
+        for rule in game.rules
+        for costs in [pusher in (rule.actor, rule.partner) and traits_of_rule(game, rule).pushes]
+    )
+
+
 def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]:
     """The theory's rules, less those that would hide the goal's contacts, and with precautions."""
     game, roles = knowledge.game, knowledge.roles
     names = [sprite.name for sprite in game.types]
     sought = {frozenset((names[a], names[b])) for a, b in goal.contacts}
-    rules = [replace(rule, score=int(np.sign(rule.score))) for rule in game.rules]
+    avatar = names[roles.avatar]
+    rules = list(_rescored(game, avatar if knowledge.cautious else None))
     if not knowledge.cautious:
         return rules
-    avatar = names[roles.avatar]
-    rules = [
-        replace(rule, score=PUSH)
-        if traits_of_rule(game, rule).pushes and avatar in (rule.actor, rule.partner)
-        else rule
-        for rule in rules
-    ]
     for rule in game.rules:
         if traits_of_rule(game, rule).gives < 0 and knowledge.untested_bare[game.index[rule.actor]]:
             rules.append(Rule(avatar, rule.actor, KILL_IF_HAS_LESS.name, resource=rule.resource))

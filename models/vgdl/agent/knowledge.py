@@ -9,6 +9,7 @@ from ..perception.tracker import Tracker
 from ..syntax.game import Game
 from ..theory.beliefs import doubts_of
 from ..theory.learner import Learner
+from .board import padded
 from .recommendations import Recommendations
 from .roles import Roles, roles_of
 
@@ -79,8 +80,8 @@ def knowledge_of(learner: Learner, advised: Recommendations, setbacks: int) -> K
     kinds = np.array(
         [tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types]
     )
-    pairs = np.ix_(kinds, kinds)
-    tests = np.pad(tallies.tested[:known, :known], (0, 1))[pairs]
+    pairs = kinds[:, None], kinds
+    tests = padded(tallies.tested[:known, :known], known + 1, known + 1)[pairs]
     holding = tuple(np.flatnonzero(tracker.held).tolist())
     as_held, bare = (
         np.array([(kind, held) not in tallies.touched_holding for kind in kinds]) for held in (holding, ())
@@ -92,7 +93,7 @@ def knowledge_of(learner: Learner, advised: Recommendations, setbacks: int) -> K
     return Knowledge(
         game,
         roles,
-        np.pad(doubts.disagreement, (0, 1))[pairs],
+        padded(doubts.disagreement, known + 1, known + 1, dtype=float)[pairs],
         tests,
         untested=(tests == 0) & ~_roles(learner.game, tracker).interacts & (kinds < known) & ~avoided,
         untested_as_held=as_held,

@@ -50,8 +50,11 @@ class Outlook:
     def _around(self, kinds: np.ndarray) -> np.ndarray:
         """For each cell, the number of sprites of these kinds on it or beside it."""
         board = self.board
-        grid = np.bincount(board.cell[kinds[board.kind]], minlength=board.width * board.height)
-        grid = np.pad(grid.reshape(board.height, board.width), 1)
+        sprites = kinds[board.kind]
+        grid = np.zeros((board.height + 2, board.width + 2), int)
+        grid[1:-1, 1:-1] = np.bincount(board.cell[sprites], minlength=board.width * board.height).reshape(
+            board.height, -1
+        )
         return (
             grid[1:-1, 1:-1] + grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:]
         ).ravel()
@@ -101,7 +104,7 @@ class Outlook:
     def targets(self, goal: Goal, reckless: bool = False) -> np.ndarray:
         """The goal's nearest sprites that can be walked to or shot at."""
         board, distance = self.board, self.walk.from_start[self.board.cell]
-        touch, shoot = np.isin(board.kind, goal.touch), np.isin(board.kind, goal.shoot)
+        touch, shoot = board.among(goal.touch), board.among(goal.shoot)
         if self._swarm.any() and touch.any() and not reckless:
             plain = Walk(board, self.roles, self._toll).from_start[board.cell]
             touch &= ~self.stills[board.kind] | (distance <= plain + MAX_SWARM_TOLL)
@@ -110,7 +113,7 @@ class Outlook:
         distance = np.where(np.isinf(distance) & shoot & in_range, apart + FAR / 4, distance)
         candidates = np.flatnonzero((touch | shoot) & np.isfinite(distance))
         if goal.frees:
-            allies = np.isin(board.kind, goal.frees)
+            allies = board.among(goal.frees)
             gap = np.abs(board.x[candidates, None] - board.x[allies]) + np.abs(
                 board.y[candidates, None] - board.y[allies]
             )
@@ -142,7 +145,7 @@ class Outlook:
             shoot_at = np.zeros(1, bool)
         else:
             walk, sprites, x, y, final_key = self.walk, targets, board.x[targets], board.y[targets], OPEN
-            shoot_at = np.isin(board.kind[targets], goal.shoot) & ~np.isin(board.kind[targets], goal.touch)
+            shoot_at = (board.among(goal.shoot) & ~board.among(goal.touch))[targets]
         cells = board.cell_at(x, y)
         rows, columns = np.divmod(np.arange(len(walk.toll)), board.width)
         straight = np.abs(columns - columns[cells, None]) + np.abs(rows - rows[cells, None])
@@ -150,8 +153,8 @@ class Outlook:
         detour = np.where(np.isinf(walking[:, walk.start, None]), 0, np.minimum(walking - straight, FAR))
         barred = np.isinf(walk.toll)
         barred[cells[~shoot_at]] = False
-        unwanted = np.isin(np.arange(len(roles.worth)), goal.touch + goal.shoot if goal.frees else goal.clear)
-        worth = np.where(unwanted & (roles.worth == 0), -1, roles.worth)
+        worth, unwanted = roles.worth.copy(), list(goal.touch + goal.shoot if goal.frees else goal.clear)
+        worth[unwanted] -= worth[unwanted] == 0
         reach, berth, unease = self._threat_table().T
         return program, Objective(
             weights=Weights(*map(np.float32, WEIGHTS)),

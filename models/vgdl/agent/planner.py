@@ -97,7 +97,7 @@ class Planner:
                 stills = targets[outlook.stills[board.kind[targets]]]
                 if goal.clear:
                     self._remaining = board.cell[stills]
-                urgent = stills[np.isin(board.cell[stills], self._leftovers)]
+                urgent = stills[(board.cell[stills, None] == self._leftovers).any(1)]
                 return goal, urgent if len(urgent) else targets
             if goal.frees and self._ally_at_work(outlook):
                 break

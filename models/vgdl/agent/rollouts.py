@@ -60,7 +60,8 @@ class Objective(NamedTuple):
 
 
 class Plans(NamedTuple):
-    count: Any
+    start: Any  # the rows to play
+    stop: Any
     frames: Any  # a rollout stops after this many frames, or this many keys
     num_keys: Any
     frames_per_key: Any
@@ -78,7 +79,9 @@ def roll_out(
     """Each plan's value, and the keys that were played."""
     state = imagine(size, program, situation)
     player = _Player(new_world(size, program), state, situation.avatar, objective, plans)
-    result = player.memory.run(lambda: player.memory.each(plans.count)(player.play))
+    result = player.memory.run(
+        lambda: player.memory.each(plans.stop - plans.start)(lambda n: player.play(plans.start + n))
+    )
     return player.values.of(result), player.keys.of(result).reshape(MAX_ROLLOUTS, MAX_KEYS)
 
 

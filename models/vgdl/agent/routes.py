@@ -32,7 +32,7 @@ def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
     """The nearest place from which to walk into one of these kinds with an empty cell behind it."""
     board = outlook.board
     occupied = board.covered(outlook.stills[board.kind])
-    sprites = np.flatnonzero(np.isin(board.kind, kinds) & (board.x % CELL == 0) & (board.y % CELL == 0))
+    sprites = np.flatnonzero(board.among(kinds) & (board.x % CELL == 0) & (board.y % CELL == 0))
     options = []
     for key in (key for key in outlook.roles.keys if key != Action.SHOOT):
         dx, dy = CELL * np.array(VECTORS[key - Action.UP])
@@ -72,7 +72,7 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
 
     touched = [a + b - roles.avatar for a, b, cost in wanted if roles.avatar in (a, b) and not cost]
     homing = np.zeros(board.size.cells, np.int32)
-    if (destinations := board.cell[np.isin(board.kind, touched)]).size:
+    if (destinations := board.cell[board.among(touched)]).size:
         homing[: board.width * board.height] = np.minimum(outlook.hopeful_walk.to_nearest(destinations), 500)
     fatal = roles.kills[roles.avatar]
     approachable = (roles.pushable | roles.portal | roles.removes[:, roles.avatar]) & ~fatal

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..native.threads import in_shares
 from ..rules.grid import Action
 from .board import Board
 from .rollouts import MAX_KEYS, MAX_ROLLOUTS, MAX_TARGETS, OPEN, Objective, Plans, roll_out
@@ -11,6 +12,7 @@ from .rollouts import MAX_KEYS, MAX_ROLLOUTS, MAX_TARGETS, OPEN, Objective, Plan
 CANDIDATES, HORIZON = 48, 36
 FUTURES, SHORT_HORIZON = 12, 16
 CLOSE_FUTURES = 40  # with a killer close by that moves at random, a dozen would often miss its fatal move
+MOVES_FOR_A_THREAD = 5000  # fewer would not repay waking it
 
 
 class Simulator:
@@ -18,6 +20,7 @@ class Simulator:
 
     def __init__(self, board: Board, program: Any, objective: Objective, frames_per_key: int) -> None:
         self.frames_per_key, self.objective = frames_per_key, objective
+        self._movers = board.num_movers
         self._arguments = board.size, program, board.situation(), objective
 
     def __call__(
@@ -37,11 +40,15 @@ class Simulator:
         settings = [np.zeros(MAX_ROLLOUTS, dtype) for dtype in (np.int32, np.int32, np.int32, np.float32)]
         for column, values in zip(settings, (future, whim, pursuit, noise), strict=True):
             column[:count] = values
-        plans = Plans._make(
-            [*map(np.int32, (count, frames, num_keys, self.frames_per_key)), table, *settings]
+
+        def play(start: int, stop: int) -> list[np.ndarray]:
+            plans = Plans(start, stop, frames, num_keys, self.frames_per_key, table, *settings)
+            return [result[start:stop] for result in roll_out(*self._arguments, plans)]
+
+        values, played = zip(
+            *in_shares(play, count, MOVES_FOR_A_THREAD // (frames * self._movers)), strict=True
         )
-        values, played = roll_out(*self._arguments, plans)
-        return np.asarray(values)[:count], np.asarray(played)[:count]
+        return np.concatenate(values), np.concatenate(played)
 
     def exactly(self, keys: np.ndarray, future: Any) -> np.ndarray:
         """The value of playing just these keys."""

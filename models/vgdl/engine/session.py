@@ -101,7 +101,7 @@ class Session:
             tuple(self._colors[kinds].tolist()),
             x,
             y,
-            self._avatar if self._avatar in ids else None,
+            self._avatar if len(ids) == len(self._ids) or self._avatar in ids else None,
             {self._game[name].color: count for name, count in self._held.items() if count},
             self._reward,
             won=status == WON,

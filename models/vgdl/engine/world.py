@@ -92,8 +92,10 @@ class Queue:
         return self.world.memory.fold(self.length.value, lambda i, carry: body(*self[i], carry), carry)
 
     def drain(self, handle: Callable[..., None]) -> None:
-        self.world.memory.each(self.length.value)(lambda i: handle(*self[i]))
-        self.length.value = 0
+        @self.world.memory.when(self.length.value != 0)
+        def _() -> None:
+            self.world.memory.each(self.length.value)(lambda i: handle(*self[i]))
+            self.length.value = 0
 
 
 class World:
@@ -339,9 +341,13 @@ class World:
 
     def walk(self, row: Scalar, offset: Scalar) -> None:
         """A sprite's own move."""
-        self._move(row, self.snapped(self.pos[row] + offset))
-        if not self.dialect.counts_updates:
-            self.timer[row] = self.time.value
+        pos = self.pos[row]
+        if self.dialect.counts_updates:
+            self._move(row, self.snapped(pos + offset))
+        else:  # nothing has pushed it yet
+            self.prev[row], self.pos[row], self.pusher[row] = self.previous(row), pos + offset, 0
+            self.stamp[row] = self.timer[row] = self.time.value
+            self.wake(row)
 
     def is_due(self, row: Scalar, kind: Scalar, head_start: Scalar = 0, least: int = 0) -> Scalar:
         """Whether its cooldown, or `least` if that is more, lets a sprite move."""

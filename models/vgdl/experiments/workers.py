@@ -20,7 +20,7 @@ from .trial import Outcome, Trial, run_trial
 
 made_by()  # now, while the files on disk are still those that were imported
 _ONE_AT_A_TIME = threading.Lock()  # a Dask worker may have threads, but a run's CPU time is its process's
-_configure_once = functools.cache(configure_jax)
+_configure_once = functools.cache(lambda: configure_jax(one_core=True))
 
 
 class Failure(NamedTuple):

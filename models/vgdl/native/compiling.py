@@ -33,11 +33,11 @@ def mend_cache_on_reading() -> None:
     compilation_cache.get_executable_and_time = read_or_delete  # type: ignore[assignment]
 
 
-def configure_jax(cache: bool = True) -> None:
+def configure_jax(cache: bool = True, one_core: bool = False) -> None:
     """Settings for a process that only plays games. The library never makes them by itself."""
     mend_cache_on_reading()
-    # The kernels are too small to share out, so XLA's other threads would only spin, looking for work.
-    os.environ.setdefault("PJRT_NPROC", "1")
+    if one_core:
+        os.environ["PJRT_NPROC"] = "1"
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_cpu_enable_async_dispatch", False)  # every call is short, and waited for
     if cache and "JAX_COMPILATION_CACHE_DIR" not in os.environ:

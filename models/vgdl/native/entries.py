@@ -1,4 +1,4 @@
-"""The two ways into a kernel: `direct`, for Python, and `handler`, for XLA's foreign function interface.
+"""The two ways into a kernel: `from_python`, given NumPy arrays, and `handler`, for XLA's foreign function interface.
 
 Under XLA every array has a leading axis of *lanes*, and the kernel runs once for each. An axis of length 1 serves
 them all. The structures that are read here are those of `xla/ffi/api/c_api.h`, which comes with jaxlib.
@@ -21,6 +21,9 @@ _EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS = 8, 16, 24, 72, 112
 _TYPE, _METADATA, _ASKS_FOR_METADATA = 8, 24, 1
 _MAJOR, _MINOR, _TRAITS = 24, 28, 32
 _DATA, _DIMS, _FUNCTIONS = 24, 40, 48
+_ARRAY_DATA = (
+    object.__basicsize__
+)  # where NumPy's `PyArray_DATA` reads, which is part of its stable interface
 # Byte offsets in a job, which threads share. A pointer and a stride for each array follow.
 _NEXT, _DONE, _USERS, _LANES, _ARRAYS = 0, 8, 16, 24, 32
 
@@ -80,8 +83,14 @@ def add_entries(kernel: ir.Function, num_inputs: int, lane_bytes: list[int], lan
     pointers = [b.get(b.argument, 8 * n) for n in range(len(lane_bytes))]
     b.call(kernel, pointers + [_NULL] * (len(kernel.args) - len(pointers)))
     b.ret_void()
+    direct, b = b.function, _Builder(kernel.module, "from_python")
+    pointers = untyped(b.alloca(POINTER, len(lane_bytes)))
+    for n in range(len(lane_bytes)):
+        b.put(pointers, 8 * n, b.get(b.get(b.argument, 8 * n), _ARRAY_DATA))
+    b.call(direct, [pointers])
+    b.ret_void()
     _add_handler(
-        _add_worker(b.function, len(lane_bytes), max(lanes_for_a_thread // 4, 1)),
+        _add_worker(direct, len(lane_bytes), max(lanes_for_a_thread // 4, 1)),
         num_inputs,
         lane_bytes,
         lanes_for_a_thread,

@@ -14,6 +14,7 @@ from .lowering import Signature, Spec
 from .machine import Executable, compile_jaxpr
 
 _NARROW = {"b": np.dtype(bool), "i": np.dtype(np.int32), "u": np.dtype(np.uint32), "f": np.dtype(np.float32)}
+_READY = frozenset(_NARROW.values())
 _COMPILING = threading.RLock()  # LLVM's context is not for two threads at once
 _NUMBERS = itertools.count()
 
@@ -34,14 +35,18 @@ def kernel(
         @functools.wraps(function)
         def call(*arguments: Any) -> Any:
             leaves, structure = jax.tree.flatten(arguments[static:])
-            traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
-            inputs = list(map(_narrowed, leaves))
-            case = arguments[:static], structure, tuple((array.shape, array.dtype) for array in inputs)
-            if case not in built:
+            inputs = [
+                x if type(x) is np.ndarray and x.dtype in _READY and x.flags.c_contiguous else _narrowed(x)
+                for x in leaves
+            ]
+            case = arguments[:static], structure, tuple([(array.shape, array.dtype) for array in inputs])
+            if not (entry := built.get(case)):
                 with _COMPILING:
-                    built[case] = built.get(case) or _build(function, lanes_for_a_thread, *case)
-            executable, several = built[case]
-            results = executable.stage(inputs) if traced else executable.run(inputs)
+                    entry = built[case] = built.get(case) or _build(function, lanes_for_a_thread, *case)
+            executable, several = entry
+            results = (
+                executable.run(inputs) if set(map(type, inputs)) == {np.ndarray} else executable.stage(inputs)
+            )
             return returns(*results) if returns else tuple(results) if several else results[0]
 
         return call

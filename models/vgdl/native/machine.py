@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import struct
 from collections.abc import Sequence
 from typing import Any
 
@@ -51,7 +52,7 @@ class Executable:
         engine.finalize_object()
         _LOADED.append((engine, code))
         self._signature, self._name = signature, f"hearsay_{key}"
-        self._direct = _Direct(engine.get_function_address("direct"))
+        self._direct = _Direct(engine.get_function_address("from_python"))
         self._handler: Any = _Direct(engine.get_function_address("handler"))
         self._over_lanes = custom_vmap(self._call_from_xla)
         self._over_lanes.def_vmap(self._with_more_lanes)
@@ -61,8 +62,7 @@ class Executable:
         buffers = [np.empty(shape, dtype) for shape, dtype in self._signature.buffers]
         for source, target in self._signature.aliases:
             buffers[target][...] = inputs[source]
-        addresses = [array.__array_interface__["data"][0] for array in (*inputs, *buffers)]
-        self._direct((ctypes.c_void_p * len(addresses))(*addresses))
+        self._direct(struct.pack(f"{len(inputs) + len(buffers)}P", *map(id, (*inputs, *buffers))))
         return [buffers[n] for n in self._signature.results]
 
     def stage(self, inputs: Sequence[Any]) -> list[jax.Array]:

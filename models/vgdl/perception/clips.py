@@ -10,17 +10,18 @@ import numpy as np
 
 from ..engine.world import Size
 from ..rules.catalogue import Vocabulary
-from ..rules.grid import CELL, Action
+from ..rules.grid import Action
 from ..syntax.game import MAX_TYPES
-from .records import UNKNOWN, Record
+from .geometry import surroundings
+from .records import GONE, UNKNOWN, Record
 from .tallies import Tallies
-from .tracker import Transition, gap, mask_of
+from .tracker import Transition, mask_of
 
 MAX_CLIPS = 256
 MAX_RECORDS = 16_384  # over all clips; this and MAX_CLIPS bound the cost of scoring a theory
 # Clips kept for each kind of misprediction: those still unexplained, and in all. One is enough for a kind of event.
 OPEN_SURPRISES, SURPRISES = 3, 12
-FEW = 4  # a colour with no more sprites than this is stored whole
+CROWD = 64  # with more active sprites than this, a clip has only some
 
 
 class Header(IntEnum):
@@ -54,7 +55,15 @@ class Clip:
 
 
 def clip_of(event: Transition, tallies: Tallies) -> Clip:
-    keep = _relevant(event)
+    holds = np.minimum(event.held[0], 1).tobytes()
+    doings = _doings(event, tallies, holds)
+    (touchers,) = event.survey.touching.nonzero()
+    overlaps = dict(
+        zip(zip(event.kinds[touchers], event.survey.touching[touchers], strict=True), touchers, strict=True)
+    )
+    keep = _relevant(
+        event, [*doings.values(), *overlaps.values(), *[event.avatar] * (event.avatar != UNKNOWN)]
+    )
     births = np.zeros((len(event.births), len(Record)), np.int32)
     births[:, [Record.KIND, Record.POS]] = event.births
     avatar = UNKNOWN if event.avatar == UNKNOWN else int(keep[: event.avatar].sum())
@@ -66,51 +75,45 @@ def clip_of(event: Transition, tallies: Tallies) -> Clip:
         *event.held[0].tolist(),
         *event.held[1].tolist(),
     ]
-    return Clip(header, np.concatenate([event.records[keep], births]), _features(event, tallies))
+    return Clip(header, np.concatenate([event.records[keep], births]), _features(event, doings, holds))
 
 
-def _relevant(event: Transition) -> np.ndarray:
-    """Everything that did or could act, its neighbours, and for a Chaser's sake its nearest of each colour."""
-    kinds, x, y = event.kinds, event.before.x, event.before.y
-    counts = np.bincount(kinds)
-    samples = counts[kinds] <= FEW
-    samples[np.unique(kinds, return_index=True)[1]] = True
-    # One that looks still may be a mover that is hemmed in, so what is next to it is kept too.
-    keep = (gap(x[samples, None] - x, y[samples, None] - y) <= 1).any(0) | event.close.any(0)
-    keep |= event.records[:, Record.CHILD] != UNKNOWN
-    keep[event.active] = True
-    for kind in np.flatnonzero(counts > FEW):
-        crowd = np.flatnonzero(kinds == kind)
-        distance = np.abs(x[event.active, None] - x[crowd]) + np.abs(y[event.active, None] - y[crowd])
-        keep[crowd] |= (distance == distance.min(1, keepdims=True)).any(0)
-    for sprite in np.flatnonzero(event.jumped):
-        landing = np.abs(x - x[sprite] - event.dx[sprite]) + np.abs(y - y[sprite] - event.dy[sprite])
-        keep |= np.isin(kinds, kinds[landing < CELL])
-    return keep
+def _relevant(event: Transition, examples: Iterable[int]) -> np.ndarray:
+    """Everything that did or could act, with its surroundings; but of a crowd, only examples of what it did."""
+    wanted, count = np.zeros(event.table.shape[1], bool), len(event.records)
+    wanted[:count] = (event.records[:, Record.CHILD] != UNKNOWN) | event.gone | event.jumped
+    wanted[event.active if len(event.active) <= CROWD else list(examples)] = True
+    return surroundings(event.table, count, wanted)[:count] != 0
 
 
-def _features(event: Transition, tallies: Tallies) -> set[Hashable]:
-    """The kinds of event in a transition."""
-    kinds, holds = event.kinds, np.minimum(event.held[0], 1).tobytes()
-    present, steered = np.unique(kinds).tolist(), kinds[event.avatar : event.avatar + 1].tolist()
-    features: set[Any] = {("present", kind) for kind in present}
-    rows, columns = np.nonzero(event.overlapping)
-    pairs = zip(kinds[event.active[rows]].tolist(), kinds[columns].tolist(), strict=True)
-    features.update(("overlap", *sorted(pair), holds if 0 in pair else ()) for pair in pairs)
-    features.update(("birth", kind) for kind in event.births[:, 0].tolist())
-    for sprite, record in zip(event.active.tolist(), event.records[event.active].tolist(), strict=True):
+def _doings(event: Transition, tallies: Tallies, holds: bytes) -> dict[Any, int]:
+    """The kinds of thing that single sprites did, with an example of each."""
+    doings: dict[Any, int] = {}
+    columns = (
+        column[event.active].tolist() for column in (event.records, event.moved, event.jumped, event.by_edge)
+    )
+    ever_moved, waits = tallies.own_moves.tolist(), tallies.shortest_wait.tolist()
+    for sprite, record, moved, jumped, by_edge in zip(event.active.tolist(), *columns, strict=True):
         kind, near = record[Record.KIND], record[Record.NEAR]
-        if event.gone[sprite]:
-            features.add(("gone", kind, near, record[Record.CHILD], event.after.reward, holds))
-        elif event.moved[sprite]:
-            features.add(
-                ("jump", kind, near) if event.jumped[sprite] else ("move", kind, record[Record.MOVE])
-            )
-        elif sprite != event.avatar and tallies.own_moves[kind]:
-            due = (record[Record.IDLE] + 1) % tallies.shortest_wait[kind] == 0
-            features.add(("stall", kind, near, event.by_edge[sprite]) if due else ("wait", kind))
+        if record[Record.NEXT] == GONE:
+            doings["gone", kind, near, record[Record.CHILD], event.after.reward, holds] = sprite
+        elif moved:
+            doings[("jump", kind, near) if jumped else ("move", kind, record[Record.MOVE])] = sprite
+        elif sprite != event.avatar and ever_moved[kind]:
+            due = (record[Record.IDLE] + 1) % waits[kind] == 0
+            doings[("stall", kind, near, by_edge) if due else ("wait", kind)] = sprite
+    return doings
+
+
+def _features(event: Transition, doings: Iterable[Any], holds: bytes) -> set[Hashable]:
+    """The kinds of event in a transition."""
+    kinds = event.kinds
+    present, steered = event.counts.nonzero()[0].tolist(), kinds[event.avatar : event.avatar + 1].tolist()
+    features: set[Any] = {*doings, *(("present", kind) for kind in present)}
+    features.update(("overlap", *sorted(pair), holds if 0 in pair else ()) for pair in event.overlaps)
+    features.update(("birth", kind) for kind in event.births[:, 0].tolist())
     # A Chaser wanders while its target is absent, so each direction is wanted in the company of each colour.
-    moves = [feature for feature in features if feature[0] == "move" and feature[1] not in steered]
+    moves = [doing for doing in doings if doing[0] == "move" and doing[1] not in steered]
     features.update((*move, other) for move in moves for other in present)
     if event.action == Action.SHOOT:
         features.add(("shoot", event.shots.any(), mask_of(kinds[event.active])))
@@ -170,7 +173,7 @@ class ClipStore:
             self._unexplained[mistake] += 1
             self.clips.append(clip)
             self._examples.update(clip.features)
-        while not fits(self.clips):
+        while wanted and not fits(self.clips):
             commonest = max(self.clips[:-1], key=lambda old: min(self._examples[f] for f in old.features))
             self.clips.remove(commonest)
             self._examples.subtract(commonest.features)

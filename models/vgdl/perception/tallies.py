@@ -15,6 +15,7 @@ from .tracker import Tracker, Transition, mask_of
 K = MAX_TYPES
 MAX_OUTCOMES = 256
 _KINDS = np.arange(K, dtype=np.int32)
+_NEAREST_STEP = np.abs(np.arange(STEPS.max() + 1)[:, None] - STEPS).argmin(1)
 
 
 class Event(IntEnum):
@@ -105,17 +106,17 @@ class Tallies:
         kinds = event.kinds
         near = np.zeros(K, np.int32)
         np.bitwise_or.at(near, kinds, event.records[:, Record.NEAR])
-        self.met[:, :K] |= kinds_in(near) | kinds_in(near).T
+        flags = kinds_in(near)
+        self.met[:, :K] |= flags | flags.T
         self.met[kinds[event.by_edge], K] = True
-        rows, columns = np.nonzero(event.overlapping)
         touching = np.zeros((K, K), bool)
-        touching[kinds[event.active[rows]], kinds[columns]] = True
-        self.overlapped |= touching | touching.T
+        for one, other in event.overlaps:
+            touching[one, other] = self.overlapped[one, other] = self.overlapped[other, one] = True
         # A key press tests what is in the way, and what is behind that if it is known to move.
         for behind, front in zip([np.array([event.avatar]), *event.ahead], event.ahead, strict=False):
             if event.moved[event.avatar]:  # a mover may have left the cell in time
                 front = front[self.own_moves[kinds[front]] == 0]
-            touching[np.ix_(kinds[behind], kinds[front])] = True
+            touching[kinds[behind, None], kinds[front]] = True
             if not self.events[kinds[front], :, Event.PUSHED].any():
                 break
         if len(event.ahead) == 1 and not event.by_edge[event.ahead[0]].any():
@@ -128,21 +129,13 @@ class Tallies:
             self.touched_holding.update((kind, holding) for kind in touched)
 
     def _count_moves(self, event: Transition) -> None:
-        records, kinds, x, y = event.records, event.kinds, event.before.x, event.before.y
-        movers = np.flatnonzero(event.moved & ~event.jumped)
-        length = np.abs(event.dx[movers]) + np.abs(event.dy[movers])
-        np.add.at(self.speeds, (kinds[movers], np.abs(length[:, None] - STEPS).argmin(1)), 1)
-        direction = records[movers, Record.MOVE]
-        # Pushed: something that moved the same way has come up right behind it.
-        along = (x[movers, None] - x[movers]) * np.sign(event.dx[movers, None])
-        along += (y[movers, None] - y[movers]) * np.sign(event.dy[movers, None])
-        across = np.abs(x[movers, None] - x[movers]) + np.abs(y[movers, None] - y[movers]) - np.abs(along)
-        pushes = (
-            (direction[:, None] == direction) & (along >= CELL) & (along < CELL + length) & (across < CELL)
-        )
-        pushed, pusher = np.nonzero(pushes)
-        np.add.at(self.events[..., Event.PUSHED], (kinds[movers[pushed]], kinds[movers[pusher]]), 1)
-        self._count_own_moves(event, movers[~pushes.any(1)])
+        records, kinds, (movers,) = event.records, event.kinds, (event.moved & ~event.jumped).nonzero()
+        length = np.minimum(np.abs(event.dx[movers]) + np.abs(event.dy[movers]), STEPS.max())
+        np.add.at(self.speeds, (kinds[movers], _NEAREST_STEP[length]), 1)
+        pushers = event.survey.pushers[movers]
+        if pushers.any():
+            np.add.at(self.events[:, :K, Event.PUSHED], kinds[movers], kinds_in(pushers))
+        self._count_own_moves(event, movers[pushers == 0])
         for sprite in np.flatnonzero(event.jumped):
             portals = np.flatnonzero(kinds_in(records[sprite, Record.NEAR]))
             exits = kinds[(records[:, Record.POS] == records[sprite, Record.NEXT])]
@@ -157,25 +150,18 @@ class Tallies:
             records[:, Record.HEADING],
             records[:, Record.IDLE] + 1,
         )
-        np.add.at(self.own_moves, kinds, 1)
-        np.add.at(self.straight_moves, kinds, (direction == heading) | (heading == UNKNOWN))
+        first, by_kind = heading == UNKNOWN, (kinds == _KINDS[:, None]).astype(np.int32)
+        self.own_moves += by_kind.sum(1, dtype=np.int32)
+        self.straight_moves += by_kind @ ((direction == heading) | first)
         np.minimum.at(self.shortest_wait, kinds, wait)
-        first = heading == UNKNOWN
-        np.add.at(self.first_moves, (kinds[first], direction[first]), 1)
-        # Whether each move brought it nearer to the nearest sprite of each kind.
-        order = np.argsort(event.kinds, kind="stable")
-        targets, starts = np.unique(event.kinds[order], return_index=True)
-        dx = (event.before.x + event.dx)[order] - event.before.x[movers, None]
-        dy = (event.before.y + event.dy)[order] - event.before.y[movers, None]
-        ux, uy = np.sign(event.dx[movers, None]), np.sign(event.dy[movers, None])
-        before = np.minimum.reduceat(np.abs(dx) + np.abs(dy), starts, axis=1)
-        after = np.minimum.reduceat(np.abs(dx - ux) + np.abs(dy - uy), starts, axis=1)
-        np.add.at(self.approaches, (kinds[:, None], targets), after < before)
-        np.add.at(self.pursuits, (kinds[:, None], targets), 1)
+        if first.any():
+            np.add.at(self.first_moves, (kinds[first], direction[first]), 1)
+        self.approaches += by_kind @ kinds_in(event.survey.approached[movers])
+        self.pursuits += by_kind.sum(1, dtype=np.int32)[:, None] * (event.counts > 0)
 
     def _count_births(self, event: Transition, tracker: Tracker) -> None:
         on_beat = tracker.dialect.on_beat(event.after.time, PERIODS)
-        self.chances[:, on_beat] += np.bincount(event.kinds, minlength=K)[:, None]
+        self.chances += event.counts.astype(np.float32)[:, None] * on_beat
         for kind, _ in event.births[event.shots]:
             self.leads_to[event.kinds[event.avatar], kind] += 1
         parents = event.records[:, Record.CHILD] != UNKNOWN

@@ -11,6 +11,7 @@ from ..engine.observation import Observation
 from ..rules.dialects import COLAS, Dialect
 from ..rules.grid import CELL, VECTORS, Action, Direction, pack, unpack
 from ..syntax.game import MAX_TYPES
+from .geometry import Survey, gap, survey, table_of
 from .records import GONE, UNKNOWN, Record
 
 LONGEST_PUSH = 4  # cells ahead of the avatar that one key press may move
@@ -21,18 +22,13 @@ def direction_of(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
     return np.where((dx == 0) == (dy == 0), UNKNOWN, np.where(dx == 0, dy > 0, 2 + (dx > 0)))
 
 
-def gap(dx: np.ndarray, dy: np.ndarray) -> np.ndarray:
-    """How far two sprites are from overlapping."""
-    return np.maximum(np.abs(dx) - (CELL - 1), 0) + np.maximum(np.abs(dy) - (CELL - 1), 0)
-
-
 def mask_of(kinds: np.ndarray) -> int:
     return int(np.bitwise_or.reduce(np.int32(1) << kinds.astype(np.int32), initial=np.int32(0)))
 
 
 @dataclass(eq=False)
 class Transition:
-    """One frame. Per-sprite arrays follow `records`; `close` and `overlapping` have a row per `active` one."""
+    """One frame. Per-sprite arrays follow `records`."""
 
     before: Observation
     action: Action
@@ -46,9 +42,9 @@ class Transition:
     dy: np.ndarray
     jumped: np.ndarray
     ahead: list[np.ndarray]  # the sprites in each of the cells that the key pointed at, up to an empty one
-    active: np.ndarray
-    close: np.ndarray
-    overlapping: np.ndarray
+    active: np.ndarray  # the indices of those that did or could act
+    table: np.ndarray  # as `geometry` reads it
+    survey: Survey
     by_edge: np.ndarray
 
     @property
@@ -62,6 +58,17 @@ class Transition:
     @cached_property
     def moved(self) -> np.ndarray:
         return (self.dx != 0) | (self.dy != 0)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.kinds, minlength=MAX_TYPES)
+
+    @cached_property
+    def overlaps(self) -> set[tuple[int, int]]:
+        """Pairs of kinds, the first of which is active."""
+        (sprites,) = self.survey.touching.nonzero()
+        masks = set(zip(self.kinds[sprites].tolist(), self.survey.touching[sprites].tolist(), strict=True))
+        return {(kind, other) for kind, mask in masks for other in range(MAX_TYPES) if mask >> other & 1}
 
     @cached_property
     def present(self) -> int:
@@ -96,6 +103,8 @@ class Tracker:
 
     def _newborn(self, observation: Observation, indices: np.ndarray) -> np.ndarray:
         records = np.zeros((len(indices), len(Record)), np.int32)
+        if not len(indices):
+            return records
         records[:, Record.KIND] = [self.kind_of(observation.colors[i]) for i in indices]
         records[:, Record.POS] = records[:, Record.PREV] = pack(
             observation.x[indices], observation.y[indices]
@@ -118,11 +127,13 @@ class Tracker:
     def advance(self, action: Action, after: Observation) -> Transition:
         before, records, avatar, held = self.observation, self.records, self.avatar, self.held
         kinds = records[:, Record.KIND]
-        stays = np.isin(before.ids, after.ids, assume_unique=True)
-        place = np.searchsorted(after.ids, before.ids[stays])
+        place = after.ids.searchsorted(before.ids)
+        stays = np.append(after.ids, -1)[place] == before.ids
+        place, is_new = place[stays], np.ones(len(after.ids), bool)
+        is_new[place] = False
         dx, dy = np.zeros((2, len(records)), np.int32)
         dx[stays], dy[stays] = after.x[place] - before.x[stays], after.y[place] - before.y[stays]
-        new = np.setdiff1d(np.arange(len(after.ids)), place, assume_unique=True)
+        (new,) = is_new.nonzero()
         newborn = self._newborn(after, new)
 
         records[:, Record.NEXT] = np.where(stays, pack(before.x + dx, before.y + dy), GONE)
@@ -137,12 +148,11 @@ class Tracker:
         shots = self._mark_births(action, records, newborn)
         ahead = self._cells_ahead(action)
         self.fair_climbs += action in (Action.UP, Action.DOWN) and not ahead
-        contacts = self._contacts(action, np.where(jumped, 0, dx), np.where(jumped, 0, dy), ahead)
+        contacts = self._contacts(action, dx, dy, jumped, ahead)
 
         following = np.zeros((len(after.ids), len(Record)), np.int32)
-        active, _, overlapping, by_edge = contacts
-        aged = self._aged(action, dx, dy, jumped, by_edge)
-        aged[active, Record.TOUCHING] = np.bitwise_or.reduce(overlapping << kinds, axis=1, initial=0)
+        aged = self._aged(action, dx, dy, jumped, by_edge=contacts[-1])
+        aged[:, Record.TOUCHING] = contacts[-2].touching
         following[place] = aged[stays]
         following[new] = newborn
         self._settle(after, following)
@@ -167,7 +177,8 @@ class Tracker:
         """Fill in CHILD and DIGIT, and the MOVE of a sprite that vanished where another appeared."""
         gone = np.flatnonzero(records[:, Record.NEXT] == GONE)
         records[:, Record.CHILD], records[:, Record.DIGIT] = UNKNOWN, 0
-        records[gone, Record.DIGIT] = np.unique(records[gone, Record.KIND], return_inverse=True)[1] % 2
+        if len(gone) > 1:
+            records[gone, Record.DIGIT] = np.unique(records[gone, Record.KIND], return_inverse=True)[1] % 2
         shots = np.zeros(len(newborn), bool)
         for index, child in enumerate(newborn):
             dx, dy = unpack(child[Record.POS] - records[:, Record.POS])
@@ -221,31 +232,39 @@ class Tracker:
         return ahead
 
     def _contacts(
-        self, action: Action, dx: np.ndarray, dy: np.ndarray, ahead: list[np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        self, action: Action, dx: np.ndarray, dy: np.ndarray, jumped: np.ndarray, ahead: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, Survey, np.ndarray]:
         """Who may have touched whom, allowing each sprite one move that was undone or hidden. Fills in NEAR."""
         records, (width, height) = self.records, self.observation.shape
         kinds, gone = records[:, Record.KIND], records[:, Record.NEXT] == GONE
-        x, y = self.observation.x + dx, self.observation.y + dy
+        x, y = self.observation.x + dx * ~jumped, self.observation.y + dy * ~jumped
         reach = self.stride[kinds]
         # A sprite that vanishes young may have made its first move.
         reach[self.controlled[kinds] | (gone & (reach == 0) & (records[:, Record.AGE] == 0))] = CELL
         for sprites in ahead:
             reach[sprites] = np.maximum(reach[sprites], CELL)
-        active = np.flatnonzero((reach > 0) | gone | (records[:, Record.AGE] < self.observation.time))
-        gaps = gap(x[active, None] - x, y[active, None] - y)
-        gaps[np.arange(len(active)), active] = 100 * CELL * CELL
+        active = (reach > 0) | gone | (records[:, Record.AGE] < self.observation.time)
         # One that has just set off again is a hundredth out of reach of whatever stopped it.
-        turned = (records[:, Record.IDLE] > 0) & ((dx != 0) | (dy != 0)) & ~self.controlled[kinds]
-        close = gaps <= (reach + turned)[active, None] + reach
-        bits = np.int32(1) << kinds
-        records[:, Record.NEAR] = np.bitwise_or.reduce(close * bits[active, None], axis=0, initial=0)
-        records[active, Record.NEAR] = np.bitwise_or.reduce(close * bits, axis=1, initial=0)
+        turned = (records[:, Record.IDLE] > 0) & (dx | dy != 0) & ~jumped & ~self.controlled[kinds]
+        table = table_of(
+            kinds,
+            self.observation.x,
+            self.observation.y,
+            dx,
+            dy,
+            jumped,
+            gone,
+            active | jumped,
+            reach,
+            turned,
+        )
+        found = Survey(*(column[: len(records)] for column in survey(table, len(records))))
+        records[:, Record.NEAR] = found.near
         if action == Action.SHOOT and self.avatar != UNKNOWN:  # a shot may die before it is ever seen
             in_range = gap(x - x[self.avatar], y - y[self.avatar]) <= CELL + reach
             records[in_range, Record.NEAR] |= mask_of(np.flatnonzero(self.is_shot))
         margin = np.minimum(np.minimum(x, (width - 1) * CELL - x), np.minimum(y, (height - 1) * CELL - y))
-        return active, close, (gaps == 0) & ~gone & ~gone[active, None], margin < reach
+        return active.nonzero()[0], table, found, margin < reach
 
     def _aged(
         self, action: Action, dx: np.ndarray, dy: np.ndarray, jumped: np.ndarray, by_edge: np.ndarray

@@ -40,16 +40,16 @@ def records_of(kind: type[R], dialect: Dialect) -> dict[str, R]:
 
 
 class Vocabulary:
-    """A dialect's own records, and any others that a game borrows. The engine knows each by its place here."""
+    """A dialect's own records, or all if a game uses another. The engine knows each by its place here."""
 
     watches_its_own_state = True  # it never changes, so inference need not search it for changes
 
-    def __init__(self, dialect: Dialect, borrowed: frozenset[str]) -> None:
+    def __init__(self, dialect: Dialect, borrows: bool) -> None:
         def chosen(kind: type[R]) -> dict[str, R]:
             records = records_of(kind, dialect).items()
-            return {name: r for name, r in records if dialect in r.dialects or name in borrowed}
+            return {name: r for name, r in records if dialect in r.dialects or borrows}
 
-        self.dialect, self._borrowed = dialect, borrowed
+        self.dialect = dialect
         self.classes, self.effects, self.terminations = (
             chosen(SpriteClass),
             chosen(Effect),
@@ -61,9 +61,6 @@ class Vocabulary:
     def __repr__(self) -> str:
         return f"Vocabulary({self.dialect}, {list(self.number)})"
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return vocabulary_of, (self.dialect.name, self._borrowed)
-
 
 _vocabulary = functools.cache(Vocabulary)
 
@@ -73,4 +70,4 @@ def vocabulary_of(dialect: str, names: frozenset[str] = frozenset()) -> Vocabula
     frame_rules = dialect_named(dialect)
     if missing := names - _RECORDS.keys():
         raise InputError(f"{min(missing)!r} has not been added to the catalogue in this process")
-    return _vocabulary(frame_rules, frozenset(n for n in names if frame_rules not in _RECORDS[n].dialects))
+    return _vocabulary(frame_rules, any(frame_rules not in _RECORDS[name].dialects for name in names))

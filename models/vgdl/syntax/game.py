@@ -1,6 +1,6 @@
 """A VGDL game as plain data. Rules name only the types that have sprites, and each of those has its own colour."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 from ..rules.catalogue import Vocabulary, vocabulary_of
@@ -95,6 +95,17 @@ class Game:
     warnings: tuple[str, ...] = field(default=(), compare=False)
     dialect: str = COLAS.name
     by_level: tuple["Game", ...] = ()
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.types, self.rules, self.endings))
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without what is cached, which holds only in this process."""
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
 
     def at(self, level: int) -> "Game":
         """The game with the rules that hold on a level."""

@@ -19,7 +19,7 @@ UNHINTED = 0.2  # the weight of a class or an effect that no sort of event speak
 
 
 def _mix(prior: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    weights = weights * (prior > 0)
+    weights = weights.astype(np.float32) * (prior > 0)
     total = weights.sum(-1, keepdims=True)
     return UNGUIDED * prior + (1 - UNGUIDED) * np.where(total > 0, weights / np.maximum(total, 1e-30), prior)
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 import jax
-from numpyro.distributions import Categorical
+import jax.numpy as jnp
+from numpyro.distributions import Categorical, CategoricalProbs
 
 from ppl import Mask, Partial, Vmap, call, gen, observe, sample
 
@@ -12,9 +13,16 @@ from .likelihood import Experience, Hypothesis, Play
 from .space import KnownColors, Prior, Theory
 
 
+class _Choice(CategoricalProbs):
+    """Thousands of entries share one table, so its logarithm is taken first."""
+
+    def log_prob(self, value: Any, intermediates: Any = None) -> jax.Array:
+        return jnp.take_along_axis(jnp.log(self.probs), value[..., None], -1, mode="clip")[..., 0]
+
+
 @gen
 def _line(probabilities: jax.Array) -> jax.Array:
-    return sample("values", Categorical(probabilities))
+    return sample("values", _Choice(probabilities))
 
 
 def _lines(address: str, exists: Any, probabilities: jax.Array) -> jax.Array:

@@ -150,7 +150,7 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this process
     if hasattr(os, "nice"):
         os.nice(5)
-    configure_jax()
+    configure_jax(one_core=True)
     with contextlib.suppress(EOFError, ConnectionError):
         terms = pipe.recv()
         while True:

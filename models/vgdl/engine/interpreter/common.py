@@ -46,6 +46,7 @@ class Interpreter:
 
     cell: int
     least_held: int
+    most_sprites = MAX_SPRITES
 
     def __init__(self, game: Game, level: int, seed: int = 0) -> None:
         self.game, self.seed = game, seed % 2**32
@@ -62,8 +63,6 @@ class Interpreter:
         if not (self.won or self.lost):
             self.time += 1
             self.play_frame(action)
-        if sum(map(len, self.sprites.values())) > MAX_SPRITES:
-            raise InputError(f"{self.game.name}: more sprites than the limit of {MAX_SPRITES:,}")
 
     def play_frame(self, action: int) -> None:
         raise NotImplementedError
@@ -114,6 +113,8 @@ class Interpreter:
         kind = self.game[name]
         if kind.singleton and any(map(self.counts, self.sprites[name])):
             return None
+        if sum(map(len, self.sprites.values())) == self.most_sprites:
+            raise InputError(f"{self.game.name}: more sprites than the limit of {self.most_sprites:,}")
         self.sprites[name].append(Sprite(kind, self.created, pos, pos, kind.orientation))
         self.created += 1
         return self.sprites[name][-1]

@@ -1,5 +1,6 @@
 """The frame rules of Tsividis et al., and the engine against the interpreter under both sets."""
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ppl.errors import InputError
 from ppl.models.vgdl import format_game, load_episode, load_game, parse_game, replay
 from ppl.models.vgdl.engine.interpreter import interpreter_for
 from ppl.models.vgdl.engine.session import Session
@@ -46,12 +48,14 @@ def test_our_own_recorded_episodes_play_the_same(path):
 
 def assert_agree(game, actions, seed):
     episode, expected = interpreter_for(game, 0, seed), []
-    for action in actions:
-        places = [place for group in episode.frame()["sprites"].values() for place in group]
-        if episode.won or episode.lost or len(places) > 45 or np.abs(places).max(initial=0) > 70:
-            break
-        episode.step(action)
-        expected.append(episode.frame())
+    episode.most_sprites = 40
+    with contextlib.suppress(InputError):
+        for action in actions:
+            places = [place for group in episode.frame()["sprites"].values() for place in group]
+            if episode.won or episode.lost or np.abs(places).max(initial=0) > 70:
+                break
+            episode.step(action)
+            expected.append(episode.frame())
     assert replay(game, 0, actions[: len(expected)], seed)[1:] == expected
 
 
