@@ -1,4 +1,4 @@
-"""Many copies of a level, stepped by pure JAX functions. They work inside `jit` and `lax.scan`, on the CPU."""
+"""Many copies of a level, stepped by pure JAX functions. They work inside `jit` and `lax.scan`."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -16,8 +16,8 @@ from .engine.encoding import ONE_POINT
 from .engine.frame import step
 from .engine.session import Session
 from .engine.world import FIRST_ROW, FULL, LOST, PLAYING, WON, Size
-from .native import kernel
-from .native.scalar import Memory, Scalar, at, f32, has_bit, i32, on_cpu
+from .native import device_named, kernel
+from .native.scalar import Memory, Scalar, at, f32, has_bit, i32
 from .rules.grid import CELL, Action, unpack
 from .syntax.game import Game
 
@@ -60,12 +60,14 @@ class BatchedGame:
         frames_per_key: int = 4,
         max_sprites: int = 0,
         auto_reset: bool = False,
+        device: str = "cpu",
     ) -> None:
         """`max_sprites` makes room for a level that grows: by default there is room for at least 447.
 
         With `auto_reset`, the step that ends an episode gives its reward and flags, and the next one's first board.
         """
         Session(game, level)  # checks the level
+        place, on_gpu = device_named(device), device == "gpu"
         Limits(max_frames=max_frames, frames_per_key=frames_per_key)  # checks their ranges
         self.colors, (width, height) = channels_of(game), game.shape(level)
         game = game.at(level)
@@ -92,11 +94,11 @@ class BatchedGame:
             return _state(memory, np.int32(0), np.int32(0), np.int32(PLAYING), np.False_)
 
         self._reset, self._step, self._observe = (
-            on_cpu(jax.jit(jax.vmap(one)))
+            partial(_on, place, jax.jit(jax.vmap(one)))
             for one in (
                 reset,
-                lambda memory, key: _state(*_press(size, terms, memory, key)),
-                partial(_observe, size, shape, len(game.resources), look),
+                lambda memory, key: _state(*_press(size, terms, memory, key, on_gpu=on_gpu)),
+                partial(_observe, size, shape, len(game.resources), look, on_gpu=on_gpu),
             )
         )
 
@@ -111,6 +113,11 @@ class BatchedGame:
     def observe(self, state: State) -> dict[str, jax.Array]:
         """What `GameEnv` observes, with a leading axis."""
         return dict(zip(("board", "held"), self._observe(state.memory), strict=True))
+
+
+def _on(device: Any, function: Any, *arguments: Any) -> Any:
+    with jax.default_device(device):
+        return function(*arguments)
 
 
 class _Terms(NamedTuple):

@@ -164,6 +164,7 @@ def bench_engine(
         list[str] | None, typer.Argument(metavar="GAME...", help="By default, the bundled games.")
     ] = None,
     batch: Annotated[int, typer.Option(min=1, max=65_536, help="Games played in one call.")] = 256,
+    device: Annotated[str, typer.Option(help="With 'gpu', also play them there, and compare.")] = "cpu",
     dialect: Dialect = None,
     as_json: Json = False,
 ) -> None:
@@ -171,16 +172,21 @@ def bench_engine(
     from ..syntax.folder import bundled_games
 
     loaded = [open_game(name, dialect) for name in games or bundled_games()]
-    configure_jax(cache=False)
     from ..engine.benchmark import measure_engine
+    from ..native import device_named
+
+    if device == "cpu":
+        configure_jax(cache=False)
+    device_named(device)
 
     if not as_json:
         print(
             f"{'steps per CPU second':20} {'engine':>12} {'interpreter':>12} {'ratio':>7} {'compile, s':>11}"
         )
-    for row in (measure_engine(game, batch) for game in loaded):
+    for row in (measure_engine(game, batch, on_gpu=device == "gpu") for game in loaded):
         text = (
             f"{printable(row['game']):20} {row['steps_per_cpu_second']:12,.0f}"
             f" {row['baseline_steps_per_cpu_second']:12,.0f} {row['ratio']:7.0f} {row['compile_seconds']:11.1f}"
         )
+        text += f"   GPU: {row['gpu_steps_per_second']:,.0f} a second" if device == "gpu" else ""
         print(json.dumps(row) if as_json else text, flush=True)

@@ -24,6 +24,7 @@ _LIFE, _FRAMES, _SEEDS = 2, 5, 3
 
 class ClassTraits(NamedTuple):
     moves: bool  # by itself
+    keeps_course: bool
     wanders: bool  # at random
     chases: bool  # where it goes depends on where its `stype` is
     spawns: bool
@@ -134,6 +135,7 @@ def class_traits(vocabulary: Vocabulary, name: str) -> ClassTraits:
     shoots = "m" in armed and not spawns
     return ClassTraits(
         moves=any(place != home for place in path(alone)),
+        keeps_course=len({frame["s"].direction for frame in alone if "s" in frame}) == 1,
         wanders=not chases and any(path(life(seed=seed + 1)) != path(alone) for seed in range(_SEEDS)),
         chases=chases,
         spawns=spawns,

@@ -5,6 +5,7 @@ them all. The structures that are read here are those of `xla/ffi/api/c_api.h`, 
 """
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,15 +18,23 @@ from .operations import BYTE, INT, LONG, POINTER, call, untyped
 
 _NULL, _VOID = POINTER(None), ir.VoidType()
 # Byte offsets in XLA_FFI_CallFrame, _Extension_Base, _Metadata_Extension, _Metadata, _Buffer and _Api.
-_EXTENSION, _API, _CONTEXT, _ARGUMENTS, _RESULTS = 8, 16, 24, 72, 112
-_TYPE, _METADATA, _ASKS_FOR_METADATA = 8, 24, 1
-_MAJOR, _MINOR, _TRAITS = 24, 28, 32
-_DATA, _DIMS, _FUNCTIONS = 24, 40, 48
+EXTENSION, API, CONTEXT, ARGUMENTS, RESULTS = 8, 16, 24, 72, 112
+TYPE, METADATA, ASKS_FOR_METADATA = 8, 24, 1
+METADATA_VALUES = (24, 0), (28, 1), (32, 0)  # version 0.1 of the interface, and no traits
+DATA, DIMS, _FUNCTIONS = 24, 40, 48
 _ARRAY_DATA = (
     object.__basicsize__
 )  # where NumPy's `PyArray_DATA` reads, which is part of its stable interface
 # Byte offsets in a job, which threads share. A pointer and a stride for each array follow.
 _NEXT, _DONE, _USERS, _LANES, _ARRAYS = 0, 8, 16, 24, 32
+
+
+@functools.cache
+def offset_of_function(name: str) -> int:
+    header = Path(jax.ffi.include_dir(), "xla", "ffi", "api", "c_api.h").read_text("utf-8")
+    return _FUNCTIONS + 8 * re.findall(r"(?m)^ +_XLA_FFI_API_STRUCT_FIELD\(XLA_FFI_(\w+)\);", header).index(
+        name
+    )
 
 
 class _Builder(ir.IRBuilder):
@@ -129,18 +138,18 @@ def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int], lane
 
     b = _Builder(work.module, "handler", POINTER)
     frame = b.argument
-    with b.if_then(b.icmp_unsigned("!=", extension := b.get(frame, _EXTENSION), _NULL)):
-        asked = b.icmp_signed("==", b.get(extension, _TYPE, INT), INT(_ASKS_FOR_METADATA))
+    with b.if_then(b.icmp_unsigned("!=", extension := b.get(frame, EXTENSION), _NULL)):
+        asked = b.icmp_signed("==", b.get(extension, TYPE, INT), INT(ASKS_FOR_METADATA))
         with b.if_then(asked):
-            for offset, value in ((_MAJOR, 0), (_MINOR, 1), (_TRAITS, 0)):
-                b.put(b.get(extension, _METADATA), offset, INT(value))
+            for offset, value in METADATA_VALUES:
+                b.put(b.get(extension, METADATA), offset, INT(value))
             b.ret(_NULL)
     job = call(b, "calloc", POINTER, LONG(1), LONG(_ARRAYS + 16 * len(lane_bytes)))
     for n, size in enumerate(lane_bytes):
-        listing, place = (_ARGUMENTS, n) if n < num_inputs else (_RESULTS, n - num_inputs)
+        listing, place = (ARGUMENTS, n) if n < num_inputs else (RESULTS, n - num_inputs)
         array = b.get(b.get(frame, listing), 8 * place)
-        lanes = b.get(b.get(array, _DIMS), 0, LONG)  # the last array is a result, so it has them all
-        b.put(job, _ARRAYS + 16 * n, b.get(array, _DATA))
+        lanes = b.get(b.get(array, DIMS), 0, LONG)  # the last array is a result, so it has them all
+        b.put(job, _ARRAYS + 16 * n, b.get(array, DATA))
         b.put(job, _ARRAYS + 16 * n + 8, b.select(b.icmp_signed("==", lanes, LONG(1)), LONG(0), LONG(size)))
     b.put(job, _LANES, lanes)
     b.put(job, _USERS, LONG(1))
@@ -156,16 +165,14 @@ def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int], lane
 
 def _call_helpers(b: _Builder, helper: ir.Function, job: Any, wanted: Any) -> None:
     """On XLA's own threads, so that a limit on those holds here too."""
-    header = Path(jax.ffi.include_dir(), "xla", "ffi", "api", "c_api.h").read_text("utf-8")
-    functions = re.findall(r"(?m)^ +_XLA_FFI_API_STRUCT_FIELD\(XLA_FFI_(\w+)\);", header)
-    api, context = b.get(b.argument, _API), b.get(b.argument, _CONTEXT)
+    api, context = b.get(b.argument, API), b.get(b.argument, CONTEXT)
 
     def ask(name: str, *fields: Any) -> Any:
         request = untyped(b.variable(LONG, 2 + len(fields)))
         for n, field in enumerate((LONG(16 + 8 * len(fields)), _NULL, *fields)):
             b.put(request, 8 * n, field)
         kind = ir.FunctionType(POINTER, [POINTER]).as_pointer()
-        return b.call(b.get(api, _FUNCTIONS + 8 * functions.index(name), kind), [request])
+        return b.call(b.get(api, offset_of_function(name), kind), [request])
 
     def failed(error: Any) -> Any:
         with b.if_then(flag := b.icmp_unsigned("!=", error, _NULL)):

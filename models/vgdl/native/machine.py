@@ -28,13 +28,12 @@ def _target() -> Any:
     return target.create_target_machine(llvm.get_host_cpu_name(), features, opt=2, jit=True)
 
 
-def compile_jaxpr(closed: Any, lanes_for_a_thread: int) -> tuple[Signature, bytes]:
-    target, module = _target(), ir.Module()
-    module.triple, module.data_layout = target.triple, str(target.target_data)
-    function, signature = lower(module, closed)
+def lane_bytes(closed: Any, signature: Signature) -> list[int]:
     arrays = [(aval.shape, aval.dtype) for aval in closed.in_avals] + signature.buffers
-    sizes = [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in arrays]
-    add_entries(function, len(closed.in_avals), sizes, lanes_for_a_thread)
+    return [math.prod(shape) * np.dtype(dtype).itemsize for shape, dtype in arrays]
+
+
+def optimised(module: ir.Module, target: Any) -> Any:
     parsed = llvm.parse_assembly(str(module))
     parsed.verify()
     tuning = llvm.create_pipeline_tuning_options(2)
@@ -42,38 +41,37 @@ def compile_jaxpr(closed: Any, lanes_for_a_thread: int) -> tuple[Signature, byte
     tuning.loop_unrolling = tuning.loop_vectorization = tuning.slp_vectorization = False
     passes = llvm.create_pass_builder(target, tuning)
     passes.getModulePassManager().run(parsed, passes)
-    return signature, target.emit_object(parsed)
+    return parsed
 
 
-class Executable:
-    def __init__(self, signature: Signature, code: bytes, key: str) -> None:
-        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        _LOADED.append((engine, code))
-        self._signature, self._name = signature, f"hearsay_{key}"
-        self._direct = _Direct(engine.get_function_address("from_python"))
-        self._handler: Any = _Direct(engine.get_function_address("handler"))
+def compile_jaxpr(closed: Any, lanes_for_a_thread: int) -> tuple[Signature, bytes]:
+    target, module = _target(), ir.Module()
+    module.triple, module.data_layout = target.triple, str(target.target_data)
+    function, signature = lower(module, closed)
+    add_entries(function, len(closed.in_avals), lane_bytes(closed, signature), lanes_for_a_thread)
+    return signature, target.emit_object(optimised(module, target))
+
+
+class Staged:
+    """A kernel as a foreign call of XLA's."""
+
+    platform = "cpu"
+
+    def __init__(self, signature: Signature, key: str, handler: Any) -> None:
+        _LOADED.append(handler)
+        self.signature, self._name, self._handler = signature, f"hearsay_{key}", handler
         self._over_lanes = custom_vmap(self._call_from_xla)
         self._over_lanes.def_vmap(self._with_more_lanes)
-
-    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """At once, on packed arrays of the shapes and dtypes that were compiled for."""
-        buffers = [np.empty(shape, dtype) for shape, dtype in self._signature.buffers]
-        for source, target in self._signature.aliases:
-            buffers[target][...] = inputs[source]
-        self._direct(struct.pack(f"{len(inputs) + len(buffers)}P", *map(id, (*inputs, *buffers))))
-        return [buffers[n] for n in self._signature.results]
 
     def stage(self, inputs: Sequence[Any]) -> list[jax.Array]:
         """As one operation of the program that JAX is tracing."""
         if self._handler:
-            jax.ffi.register_ffi_target(self._name, jax.ffi.pycapsule(self._handler), platform="cpu")
+            jax.ffi.register_ffi_target(self._name, jax.ffi.pycapsule(self._handler), platform=self.platform)
             self._handler = None
         return [result[0] for result in self._over_lanes(*(jnp.asarray(array)[None] for array in inputs))]
 
     def _call_from_xla(self, *inputs: Any) -> list[jax.Array]:
-        buffers, results, aliases = self._signature
+        buffers, results, aliases = self.signature
         lanes, arrays = next((len(array) for array in inputs if len(array) != 1), 1), list(inputs)
         for source, _ in aliases:
             arrays[source] = jnp.broadcast_to(arrays[source], (lanes, *arrays[source].shape[1:]))
@@ -93,3 +91,21 @@ class Executable:
         ]
         results = self._over_lanes(*joined)
         return [r.reshape(count, lanes, *r.shape[1:]) for r in results], [True] * len(results)
+
+
+class Executable(Staged):
+    def __init__(self, signature: Signature, code: bytes, key: str) -> None:
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        _LOADED.append((engine, code))
+        self._direct = _Direct(engine.get_function_address("from_python"))
+        super().__init__(signature, key, _Direct(engine.get_function_address("handler")))
+
+    def run(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """At once, on packed arrays of the shapes and dtypes that were compiled for."""
+        buffers = [np.empty(shape, dtype) for shape, dtype in self.signature.buffers]
+        for source, target in self.signature.aliases:
+            buffers[target][...] = inputs[source]
+        self._direct(struct.pack(f"{len(inputs) + len(buffers)}P", *map(id, (*inputs, *buffers))))
+        return [buffers[n] for n in self.signature.results]

@@ -197,7 +197,7 @@ class Memory:
 
 
 def on_cpu(function: Callable[P, T]) -> Callable[P, T]:
-    """Run on the CPU even where JAX has a GPU, since that is where native kernels run."""
+    """Run on the CPU even where JAX has a GPU, since that is where native kernels run unless told otherwise."""
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> T:

@@ -1,5 +1,6 @@
 """What experience suggests for each entry of a theory. It only steers proposals, so it may be rough."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -36,9 +37,7 @@ def guide_from(space: Space, prior: Prior, capacity: int, tallies: Tallies, trac
     colors = np.zeros((count, len(Field), WIDTH))
     for kind, weights in enumerate(colors):
         _suggest_numbers(weights, kind, tallies, tracker)
-        weights[Field.CLASS, : len(space.classes)] = [
-            _support(space, c, kind, tallies, tracker) for c in space.classes
-        ]
+        weights[Field.CLASS, : len(space.classes)] = _suggest_classes(space, kind, tallies, tracker)
         _suggest_spawning(weights, kind, tallies)
     _suggest_endings(colors, tallies)
     guide.colors[:count], guide.clock[:] = (
@@ -71,31 +70,43 @@ def _may_expire(kind: int, tallies: Tallies, tracker: Tracker) -> bool:
     return bool(tallies.deaths[kind] and tallies.oldest[kind] < 100) and not _moves(kind, tallies, tracker)
 
 
-def _support(space: Space, cls: SpriteClass, kind: int, tallies: Tallies, tracker: Tracker) -> float:
-    traits, breeds = space.traits(cls), tallies.births_on_beat[kind, :, 0].any()
-    is_box = cls.uses("step") and not (cls.move or cls.act)
-    if _moves(kind, tallies, tracker):
-        straight = (tallies.straight_moves[kind] + 0.5) / (tallies.own_moves[kind] + 1)
-        if not traits.moves:
-            return is_box * tallies.events[kind, :, Event.PUSHED].any()
-        manner = 0.5 if traits.chases else 1.1 - straight if traits.wanders else straight**2
-        return manner * (breeds or not traits.spawns)
-    hints = (
-        (traits.moves, 0),
-        (traits.spawns, 3 * breeds),
-        (traits.expires, 2 * _may_expire(kind, tallies, tracker)),
-        (cls.holdable, 10 * (kind in tracker.resources)),
-        (space.classes.index(cls) in space.portals, 2 * tallies.is_portal[kind]),
-        (is_box, tallies.speeds[kind].any()),
-        (cls.move or cls.act, UNHINTED),
-    )
-    return next((weight for applies, weight in hints if applies), 1)
+def _suggest_classes(space: Space, kind: int, tallies: Tallies, tracker: Tracker) -> list[float]:
+    breeds, moves = bool(tallies.births_on_beat[kind, :, 0].any()), _moves(kind, tallies, tracker)
+    pushed, has_pace = bool(tallies.events[kind, :, Event.PUSHED].any()), bool(tallies.speeds[kind].any())
+    straight = float((tallies.straight_moves[kind] + 0.5) / (tallies.own_moves[kind] + 1))
+    may_expire, portals = _may_expire(kind, tallies, tracker), space.portals
+
+    def support(index: int, cls: SpriteClass) -> float:
+        traits, is_box = space.traits(cls), cls.uses("step") and not (cls.move or cls.act)
+        if moves and traits.moves:
+            manner = (
+                0.5
+                if traits.chases
+                else straight**2
+                if traits.flies and traits.keeps_course
+                else 1.1 - straight
+            )
+            return manner * (breeds or not traits.spawns)
+        if moves or traits.moves:
+            return is_box and pushed
+        hints = (
+            (traits.spawns, 3 * breeds),
+            (traits.expires, 2 * may_expire),
+            (cls.holdable, 10 * (kind in tracker.resources)),
+            (index in portals, 2 * tallies.is_portal[kind]),
+            (is_box, has_pace),
+            (cls.move or cls.act, UNHINTED),
+        )
+        return next((weight for applies, weight in hints if applies), 1)
+
+    return list(itertools.starmap(support, enumerate(space.classes)))
 
 
 def _suggest_numbers(weights: np.ndarray, kind: int, tallies: Tallies, tracker: Tracker) -> None:
     """A field with nothing to go on is left to the prior. A guess would only make moves hard to reverse."""
     weights[Field.SPEED], weights[Field.TOTAL] = tallies.speeds[kind], tallies.last_children[kind]
-    weights[Field.ORIENTATION, :4] = np.roll(tallies.first_moves[kind], 1)
+    if 2 * tallies.straight_moves[kind] > tallies.own_moves[kind]:
+        weights[Field.ORIENTATION, :4] = np.roll(tallies.first_moves[kind], 1)
     weights[Field.STYPE, :MAX_TYPES] = tallies.leads_to[kind]
     weights[Field.LIMIT] = tallies.lifetimes[kind] * _may_expire(kind, tallies, tracker)
     if _moves(kind, tallies, tracker):

@@ -154,7 +154,7 @@ class Space:
     def options_that(self, test: Callable[[EffectTraits], Any]) -> tuple[int, ...]:
         return tuple(index for index, option in enumerate(self.options) if test(option.traits))
 
-    @property
+    @functools.cached_property
     def portals(self) -> tuple[int, ...]:
         names = {option.effect.partner_class for option in self.options if option.traits.teleports}
         return tuple(index for index, cls in enumerate(self.classes) if cls.name in names)

@@ -1,6 +1,5 @@
 """The backend against JAX's own results."""
 
-import importlib
 import itertools
 import os
 import subprocess
@@ -18,7 +17,7 @@ from ppl.models.vgdl import load_game
 from ppl.models.vgdl.engine import compiled
 from ppl.models.vgdl.engine.encoding import encode
 from ppl.models.vgdl.engine.program import link
-from ppl.models.vgdl.native import cache, kernel
+from ppl.models.vgdl.native import cache, kernel, machine
 from ppl.models.vgdl.native.operations import OPERATIONS, Unsupported
 from ppl.models.vgdl.native.scalar import Memory, at
 
@@ -159,7 +158,7 @@ def test_what_it_lacks_is_named(function, cause):
 
 def test_the_cache_is_used_mended_and_bounded(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    game, module = load_game("orchard"), importlib.import_module("ppl.models.vgdl.native.kernel")
+    game = load_game("orchard")
     rules = game.vocabulary, encode(game, game.vocabulary)
     expected = kernel(static=1)(link)(*rules)
     (entry,) = cache.folder().iterdir()
@@ -168,7 +167,7 @@ def test_the_cache_is_used_mended_and_bounded(tmp_path, monkeypatch):
         entry.write_bytes(damaged)
         assert (kernel(static=1)(link)(*rules) == expected).all() and entry.stat().st_size == len(whole)
     with monkeypatch.context() as patch:
-        patch.setattr(module, "compile_jaxpr", pytest.fail)
+        patch.setattr(machine, "compile_jaxpr", pytest.fail)
         assert (jax.jit(kernel(static=1)(link), static_argnums=0)(*rules) == expected).all()
     os.utime(entry, (0, 0))
     monkeypatch.setattr(cache, "MAX_BYTES", len(whole))
