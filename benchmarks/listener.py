@@ -33,7 +33,7 @@ from ppl.models.vgdl.language.claims import (
     claims_of,
     colors_of,
 )
-from ppl.models.vgdl.language.listening.listener import listener_for
+from ppl.models.vgdl.language.listening.advice import listener_for
 from ppl.models.vgdl.language.listening.naming import meanings, name_of
 from ppl.models.vgdl.language.listening.reading import read_advice_file
 from ppl.models.vgdl.language.listening.words import words_of

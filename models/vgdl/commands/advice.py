@@ -30,7 +30,7 @@ def read(
 ) -> None:
     """Show what is understood of advice. The listener is told the game's colours, and none of its rules."""
     from ..language.claims import colors_of
-    from ..language.listening.listener import listener_for
+    from ..language.listening.advice import listener_for
     from ..language.listening.reading import read_advice_file
 
     colors = colors_of(open_game(game, dialect))

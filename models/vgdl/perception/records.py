@@ -18,9 +18,10 @@ class Record(IntEnum):
     SPAWNED = 6  # sprites that have appeared on top of it
     WAS_NEAR = 7  # last frame's NEAR, with its own bit set if it was by the edge
     TOUCHING = 8  # a bit for each kind that it overlaps, if it has ever moved
+    LAST_MOVE = 9  # as HEADING, but with no drop taken for a turn
     # What it then did:
-    NEXT = 9  # its next position, or GONE
-    MOVE = 10  # the direction of its move, or UNKNOWN if it showed none
-    DIGIT = 11  # 0 or 1: sprites that vanish together get different digits, to try their moves independently
-    CHILD = 12  # the kind that appeared on top of it, or UNKNOWN
-    NEAR = 13  # a bit for each kind within reach
+    NEXT = 10  # its next position, or GONE
+    MOVE = 11  # the direction of its move, or UNKNOWN if it showed none
+    DIGIT = 12  # 0 or 1: sprites that vanish together get different digits, to try their moves independently
+    CHILD = 13  # the kind that appeared on top of it, or UNKNOWN
+    NEAR = 14  # a bit for each kind within reach

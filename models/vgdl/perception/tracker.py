@@ -109,7 +109,7 @@ class Tracker:
         records[:, Record.POS] = records[:, Record.PREV] = pack(
             observation.x[indices], observation.y[indices]
         )
-        records[:, Record.HEADING] = UNKNOWN
+        records[:, Record.HEADING] = records[:, Record.LAST_MOVE] = UNKNOWN
         return records
 
     def _settle(self, observation: Observation, records: np.ndarray) -> None:
@@ -193,7 +193,7 @@ class Tracker:
                 in_front = distance[self.avatar] == CELL and facing in (UNKNOWN, direction[self.avatar])
                 shots[index] = in_front or distance[self.avatar] == 0
             if shots[index]:
-                child[Record.HEADING] = direction[self.avatar]
+                child[Record.HEADING] = child[Record.LAST_MOVE] = direction[self.avatar]
                 self.is_shot[child[Record.KIND]] = True
                 continue
             records[heirs, Record.MOVE] = direction[heirs]
@@ -274,7 +274,9 @@ class Tracker:
         # A drop out of a sideways flight, of one cell or one step, is a turn.
         drop = self.stride[aged[:, Record.KIND]] if self.dialect.counts_updates else CELL
         dropped = (dx == 0) & (dy == drop) & moved & (heading >= Direction.LEFT)
-        heading[:] = np.where(dropped, heading ^ 1, np.where(moved & ~jumped, direction_of(dx, dy), heading))
+        stepped, direction = moved & ~jumped, direction_of(dx, dy)
+        heading[:] = np.where(dropped, heading ^ 1, np.where(stepped, direction, heading))
+        aged[stepped, Record.LAST_MOVE] = direction[stepped]
         if self.avatar != UNKNOWN:
             steered = Action.UP <= action <= Action.RIGHT
             heading[self.avatar] = (

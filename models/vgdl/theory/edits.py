@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ..native.scalar import Memory, Scalar, at, look_up
-from .space import RULES_PER_PAIR, Clock, Field, KnownColors, Part, Prior, Theory, shapes_of, starts_of
+from .space import RULES_PER_PAIR, Clock, Field, KnownColors, Part, Theory, starts_of
 
 NUM_PLACES = 4
 PAIR, COLOR, ENDING, ALL_ENDINGS = range(NUM_PLACES)  # what sort of place an edit applies to
@@ -32,17 +33,24 @@ class Edit(NamedTuple):
 
 
 ONE_RULE = [Edit(PAIR, 8, ab=_FIRST), Edit(PAIR, 1.5, ab=_SECOND)]
+BOTH_RULES = [Edit(PAIR, 1, ab=_BOTH)]
 WHOLE_PAIR = [Edit(PAIR, 4, ab=_BOTH, ba=_BOTH)]
+# A push, a portal or a resource shows only once the rule and the class agree.
+RULE_AND_CLASS = [
+    Edit(PAIR, 1.5, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_FIRST),
+    Edit(PAIR, 1, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_BOTH, ba=_BOTH),
+    Edit(PAIR, 3, b=[Field.CLASS, Field.STYPE], ab=_FIRST),
+]
 _EDITS = [
     *ONE_RULE,
     Edit(PAIR, 1, ab=_RULE_ENTRIES[:, Part.TARGET].tolist()),
     Edit(PAIR, 1.5, ab=_RULE_ENTRIES[:, Part.REWARD].tolist()),
+    *BOTH_RULES,
     *WHOLE_PAIR,
-    # A push, a portal or a resource shows only once the rule and the class agree.
-    Edit(PAIR, 1.5, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_FIRST),
+    *RULE_AND_CLASS,
     Edit(PAIR, 1, a=[Field.SPEED, Field.COOLDOWN], ab=_BOTH, ba=_BOTH),
-    Edit(PAIR, 3, b=[Field.CLASS, Field.STYPE], ab=_FIRST),
-    Edit(COLOR, 6, a=_BEHAVIOUR),
+    Edit(COLOR, 4, a=_BEHAVIOUR),
+    Edit(COLOR, 2, a=[Field.CLASS, Field.ORIENTATION]),
     Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
     Edit(COLOR, 1, a=[Field.COOLDOWN, Field.PROB]),
     *(Edit(COLOR, 0.4, a=[field]) for field in _BEHAVIOUR),
@@ -96,13 +104,19 @@ class Aim(NamedTuple):
 
     guide: Theory
     edits: Any  # a weight for each
-    pairs: Any  # [actor, partner]: whose rules may be rewritten
+    pairs: Any  # [actor, partner]: a weight for rewriting their rules
     goals: Any  # for each colour, a weight for trying it in an ending
 
 
-def aim_anywhere(guide: Theory) -> Aim:
+def aim_anywhere(guide: Theory, eventful: np.ndarray | bool = False) -> Aim:
+    """`eventful` flags the pairs between which something was seen to happen."""
     goals = 5 * (1 - guide.colors[:, _ROLES, 0]).sum(1)
-    return Aim(guide, EDITS.weight.astype(np.float32), np.ones(guide.rules.shape[:2], bool), goals)
+    return Aim(
+        guide,
+        EDITS.weight.astype(np.float32),
+        np.ones(guide.rules.shape[:2], np.float32) + np.float32(2) * eventful,
+        goals,
+    )
 
 
 def aim_at_endings(guide: Theory) -> Aim:
@@ -110,13 +124,11 @@ def aim_at_endings(guide: Theory) -> Aim:
     return aim._replace(edits=aim.edits * (EDITS.place >= ENDING))
 
 
-def aims_at_pairs(prior: Prior, capacity: int, pairs: np.ndarray, among: list[Edit]) -> Iterator[Aim]:
-    """One for each row of actor and partner, which makes one of these edits with values from the prior."""
-    tables = (
-        np.broadcast_to(table, (*shape, table.shape[-1]))
-        for table, shape in zip(prior, shapes_of(capacity), strict=True)
+def aims_at_pairs(guide: Theory, pairs: np.ndarray, among: list[Edit]) -> Iterator[Aim]:
+    """One for each row of actor and partner, which makes one of these edits."""
+    aim = jax.device_put(
+        aim_anywhere(guide)._replace(edits=np.array([edit in among for edit in _EDITS], np.float32))
     )
-    aim = aim_anywhere(Theory(*map(np.ascontiguousarray, tables)))
-    aim = aim._replace(edits=np.array([edit in among for edit in _EDITS], np.float32))
+    actors, partners = np.indices(aim.pairs.shape)
     for actor, partner in pairs:
-        yield aim._replace(pairs=np.outer(np.arange(capacity) == actor, np.arange(capacity + 1) == partner))
+        yield aim._replace(pairs=((actors == actor) & (partners == partner)).astype(np.float32))

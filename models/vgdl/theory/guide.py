@@ -25,15 +25,25 @@ def _mix(prior: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return UNGUIDED * prior + (1 - UNGUIDED) * np.where(total > 0, weights / np.maximum(total, 1e-30), prior)
 
 
+def unguided(prior: Prior, capacity: int) -> Theory:
+    """The prior's probabilities for every entry."""
+    shapes = ((*shape, table.shape[-1]) for shape, table in zip(shapes_of(capacity), prior, strict=True))
+    return Theory(*map(np.ndarray.copy, map(np.broadcast_to, prior, shapes)))
+
+
+def with_some_rule(guide: Theory) -> Theory:
+    """The same, but that a pair's first rule is seldom missing."""
+    rules = guide.rules.copy()
+    first = rules[:, :, 0, Part.EFFECT]
+    first[..., 0] *= 0.03
+    first /= first.sum(-1, keepdims=True)
+    return guide._replace(rules=rules)
+
+
 def guide_from(space: Space, prior: Prior, capacity: int, tallies: Tallies, tracker: Tracker) -> Theory:
     """For each entry, the probabilities with which to propose its values."""
     count = len(tracker.colors)
-    guide = Theory(
-        *(
-            np.tile(t, (*s[: len(s) + 1 - t.ndim], *[1] * t.ndim))
-            for t, s in zip(prior, shapes_of(capacity), strict=True)
-        )
-    )
+    guide = unguided(prior, capacity)
     colors = np.zeros((count, len(Field), WIDTH))
     for kind, weights in enumerate(colors):
         _suggest_numbers(weights, kind, tallies, tracker)

@@ -19,7 +19,9 @@ def recall(
     world: World, time: Scalar, read: Callable[[Record], Scalar], note: Note = lambda *_: None
 ) -> Placed:
     """`note` is told each pair of kinds whose rules were consulted."""
-    program, kind, heading = world.program, read(Record.KIND), read(Record.HEADING)
+    program, kind = world.program, read(Record.KIND)
+    keeps_course = trait_of(program, kind, lambda traits: traits.keeps_course) != 0
+    heading = jnp.where(keeps_course, read(Record.HEADING), read(Record.LAST_MOVE))
     idle, age, period = read(Record.IDLE), read(Record.AGE), jnp.maximum(program.kinds.cooldown[kind], 1)
     moves_itself = trait_of(program, kind, lambda traits: traits.moves) != 0
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import numpy as np
@@ -12,7 +12,7 @@ from ppl.inference import Population, importance
 from ..engine.observation import Observation
 from ..native.scalar import on_cpu
 from ..perception.clips import Clip, ClipStore, clip_of, fits, size_for
-from ..perception.tallies import Tallies
+from ..perception.tallies import Event, Tallies
 from ..perception.tracker import Tracker
 from ..rules.catalogue import vocabulary_of
 from ..rules.dialects import COLAS
@@ -21,8 +21,17 @@ from ..syntax.game import MAX_TYPES, Game
 from . import likelihood
 from .as_game import game_of_theory
 from .assertions import Assertion, judge, packed
-from .edits import ONE_RULE, WHOLE_PAIR, aim_anywhere, aim_at_endings, aims_at_pairs
-from .guide import guide_from, with_advice
+from .edits import (
+    BOTH_RULES,
+    ONE_RULE,
+    RULE_AND_CLASS,
+    WHOLE_PAIR,
+    Edit,
+    aim_anywhere,
+    aim_at_endings,
+    aims_at_pairs,
+)
+from .guide import guide_from, unguided, with_advice, with_some_rule
 from .likelihood import NO_RIVAL, Experience, Fit, Hypothesis
 from .model import game_model
 from .pruning import Draft, Scoring
@@ -147,20 +156,34 @@ class Learner:
     def conclude(self) -> None:
         """Bring the particles as near to the posterior as a report of beliefs needs.
 
-        After resampling they share whatever one ancestor drew for an untested or idle rule, and the usual
-        moves, which go where the faults are, are slow to undo that. So each pair gets moves of its own: one rule
-        at a time where it has been tested, since another of its rules may be needed.
+        After resampling they share whatever one ancestor drew, and the usual moves, which go where the faults are,
+        are slow to undo that. So each pair gets moves of its own: large ones where something happened, since no
+        single change leads from a roundabout account of that to the plain one; and one rule at a time where it has
+        been tested, since another of its rules may be needed.
         """
+        self.think(1)
+        blind, met = unguided(self.prior, self.capacity), self.known.met
+        if self.inference.weighted:
+            guide = guide_from(self.space, self.prior, self.capacity, self.tallies, self.tracker)
+            self._move_pairs(guide, met & self._saw([Event.PUSHED]), RULE_AND_CLASS[:2], 30)
+            self._move_pairs(with_some_rule(blind), met & self._saw([Event.VANISHED]), BOTH_RULES, 8)
         self._ended = bool(self.inference.on_ending)
         self.think(self.inference.burst)
-        assert self.population is not None and self.best is not None
+        assert self.best is not None
         if self.inference.weighted:
             tested = self.best.rules[..., Part.EFFECT].any(-1)
             tested[:, :-1] |= tested[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
-            met = self.known.met
-            for pairs, edits, moves in ((np.triu(met & ~tested), WHOLE_PAIR, 1), (met & tested, ONE_RULE, 5)):
-                for aim in aims_at_pairs(self.prior, self.capacity, np.argwhere(pairs), edits):
-                    self.population = moved(self._key(), self.population, aim, moves)
+            self._move_pairs(blind, np.triu(met & ~tested), WHOLE_PAIR, 1)
+            self._move_pairs(blind, met & tested, ONE_RULE, 5)
+
+    def _move_pairs(self, guide: Theory, pairs: np.ndarray, edits: list[Edit], moves: int) -> None:
+        assert self.population is not None
+        for aim in aims_at_pairs(guide, np.argwhere(pairs), edits):
+            self.population = moved(self._key(), self.population, aim, moves)
+
+    def _saw(self, events: Any) -> np.ndarray:
+        """Flags for each actor and partner."""
+        return self.tallies.events[: self.capacity, [*range(self.capacity), MAX_TYPES]][..., events].any(-1)
 
     def ponder(self) -> None:
         """With nothing better to do, work on what the best theory cannot explain, though not for ever."""
@@ -203,7 +226,7 @@ class Learner:
         args = jax.device_put((self.prior, known, experience, self.assertions))
         guide = guide_from(self.space, self.prior, self.capacity, self.tallies, self.tracker)
         guide = with_advice(guide, self.prior, suggestions)
-        aim = jax.device_put(aim_anywhere(guide))
+        aim = jax.device_put(aim_anywhere(guide, self._saw(slice(None))))
         if self.population is None:
             self.population = importance(self._key(), game_model, args, {}, settings.particles)
         advance = weighted_step if settings.weighted else paper_step

@@ -72,7 +72,7 @@ class _Odds:
     def _weights(self, a: Scalar, b: Scalar, blamed: Scalar) -> list[tuple[Scalar, Scalar]]:
         """For a pair, a colour, an ending and all the endings."""
         (theory, fit), known, aim = self.hypothesis, self.known, self.aim
-        at_edge, allowed = b == known.capacity, at(known.met, a, b) & at(aim.pairs, a, b)
+        at_edge, allowed = b == known.capacity, f32(at(known.met, a, b)) * at(aim.pairs, a, b)
         suspect = has_bit(at(fit.suspects, a), b) | has_bit(at(fit.suspects, b), a)
         space = space_of(known.vocabulary)
         # A random walk explains any path, so it is never at fault, yet it may be a poor account of a chase.
@@ -90,7 +90,7 @@ class _Odds:
             f32(fit.wrong_endings > 0),
         )
         return [
-            (allowed, allowed & jnp.where(at_edge, has_bit(blamed, a), suspect)),
+            (allowed, (allowed > 0) & jnp.where(at_edge, has_bit(blamed, a), suspect)),
             (i32(b == 0) * (1 + 2 * erratic), (b == 0) & has_bit(blamed | fit.miscast, a)),
             (ending, ending * wrong),
             (first, first * wrong),

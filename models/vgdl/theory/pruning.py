@@ -36,7 +36,7 @@ class Draft:
         self._drop_unused(scoring(self.theory, NO_RIVAL)[1])
         self.score, self._fit = self._log_joint(NO_RIVAL)
         self._simplify_rules()
-        self._shorten_pushes()
+        self._shorten_detours()
         self._simplify_colors()
         self._prefer_obstacles()
         self._attempt(self.theory.clock, slice(None))
@@ -99,16 +99,16 @@ class Draft:
                 self._attempt(rules, (*index, Part.TARGET))
                 self._attempt(rules, (*index, Part.REWARD))
 
-    def _shorten_pushes(self) -> None:
-        """What is pushed to its death in one frame looks the same as what dies at a touch, which takes one rule."""
+    def _shorten_detours(self) -> None:
+        """What is sent to its death in one frame looks the same as what dies at a touch, which takes one rule."""
         rules = self.theory.rules
-        for push in map(tuple, np.argwhere(self._having(lambda t: t.pushes)[:, :-1])):
-            for victim, pusher in (push[:2], push[1::-1]):
+        for detour in map(tuple, np.argwhere(self._having(lambda t: t.pushes or t.turns or t.teleports)[:, :-1])):
+            for victim, other in (detour[:2], detour[1::-1]):
                 for death in map(tuple, np.argwhere(self._having(lambda t: t.removes)[victim])):
                     shorter = rules.copy()
-                    shorter[push] = shorter[victim][death] = 0
-                    shorter[victim, pusher, 0] = rules[victim][death]
-                    if self._traits[rules[push][Part.EFFECT]].pushes:
+                    shorter[detour] = shorter[victim][death] = 0
+                    shorter[victim, other, 0] = rules[victim][death]
+                    if rules[detour].any():
                         self._attempt(rules, slice(None), shorter)
 
     def _simplify_colors(self) -> None:

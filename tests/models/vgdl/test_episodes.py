@@ -48,7 +48,8 @@ def test_version_1_opens(tmp_path, text):
     [
         (VERSION_1.rsplit("\n", 2)[0], ":2: the episode is truncated"),
         (VERSION_1[:-20], ":3: this is not a JSON object"),
-        (VERSION_1.replace('"version":1', '"version":2'), ":1: format version 2"),
+        (VERSION_1.replace('"version":1', '"version":3'), ":1: format version 3"),
+        (VERSION_1.replace('"version":1', '"version":2,"dialect":"other"'), ":1: unknown dialect"),
         (VERSION_1.replace('"right"', '"rigt"'), ":3: unknown action"),
         (VERSION_1.replace("1.0,0.0]],", "1e9,0.0]],"), ":2: a sprite is off the board"),
         (VERSION_1.replace('"reward":2,', ""), ":3: the field 'reward' is missing"),

@@ -141,3 +141,16 @@ def test_mispredictions_are_kept_again_once_the_old_ones_are_explained():
         store.review([0] * len(store.clips))
         kept()
     assert len(store.clips) == SURPRISES
+
+
+def test_a_death_by_a_wall_is_not_taken_for_a_drop_into_it():
+    game = small_game(f"{BASICS}; trap > Immovable color=RED", "avatar trap > killSprite", "at/ww")
+    learner = watch(Learner(), game, ["RIGHT"])
+    learner.check_predictions()
+    scoring, colors = learner.scoring(learner._experience(learner.store.clips)), learner.tracker.colors
+    roundabout = theory_of(replace(game, rules=()), colors)
+    for color, effect in (("RED", "turnAround"), ("GRAY", "killSprite")):
+        roundabout.rules[0, colors.index(color), 0, Part.EFFECT] = index_of(effect)
+    assert not scoring(roundabout, NO_RIVAL)[1].mistaken.any()
+    best = Draft(roundabout, learner.known, learner.prior, scoring).theory
+    assert np.array_equal(best.rules, theory_of(game, colors).rules)

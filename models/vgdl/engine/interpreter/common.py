@@ -1,5 +1,6 @@
 """What the two dialects share. Positions here are in the dialect's own pixels."""
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -52,6 +53,7 @@ class Interpreter:
         self.game, self.seed = game, seed % 2**32
         self.width, self.height = game.shape(level)
         self.sprites: dict[str, list[Sprite]] = {sprite.name: [] for sprite in game.types}
+        self.family = functools.cache(game.family)
         self.time = self.created = 0
         self.score: float = 0
         self.won = self.lost = False
@@ -103,7 +105,7 @@ class Interpreter:
     # Sprites.
 
     def named(self, name: str | None) -> list[Sprite]:
-        return [sprite for kin in self.game.family(name) for sprite in self.sprites[kin]]
+        return [sprite for kin in self.family(name) for sprite in self.sprites[kin]]
 
     def counts(self, sprite: Sprite) -> bool:
         """For a singleton, and as a Chaser's target."""
@@ -120,7 +122,8 @@ class Interpreter:
         return self.sprites[name][-1]
 
     def overlapping(self, sprite: Sprite, others: list[Sprite]) -> list[Sprite]:
-        left, top, right, bottom = (along + side * self.cell for side in (-1, 1) for along in sprite.pos)
+        (x, y), cell = sprite.pos, self.cell
+        left, top, right, bottom = x - cell, y - cell, x + cell, y + cell
         return [s for s in others if left < s.pos[0] < right and top < s.pos[1] < bottom and s is not sprite]
 
     def outside(self, sprite: Sprite, margin: int = 0) -> bool:

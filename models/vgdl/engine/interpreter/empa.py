@@ -103,10 +103,10 @@ class EmpaInterpreter(Interpreter):
         met = set()
         for rule in self.rules:
             actors, partners = map(self.listed, rule.written or (rule.actor, rule.partner))
-            for actor in actors:
+            for actor in actors if partners or rule.partner == EDGE else ():
                 if rule.partner == EDGE and self.outside(actor):
                     self.apply(rule, actor, None)
-                for partner in self.overlapping(actor, partners) if partners else ():
+                for partner in self.overlapping(actor, partners):
                     if actor not in self.out and partner not in self.out and (actor, partner) not in done:
                         met.add((actor, partner))
                         self.apply(rule, actor, partner)

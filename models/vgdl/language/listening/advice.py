@@ -12,12 +12,20 @@ from ...syntax.game import Game
 from ...theory.assertions import MAX_TEACHERS, Assertion
 from ...theory.learner import Learner
 from ..claims import Claim
-from .listener import listener_for
-from .reading import Reading, check_length
+from .listener import built_in_listener
+from .reading import Listener, Reading, check_length
 from .truth import is_tested, pattern_of
 
 if TYPE_CHECKING:
     from ppl.lm import LanguageModel
+
+
+def listener_for(model: "LanguageModel | None") -> Listener:
+    if model is None:
+        return built_in_listener()
+    from .lm_listener import LanguageModelListener
+
+    return LanguageModelListener(model)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The built-in listener, and the choice between it and a language model."""
+"""The built-in listener."""
 
 import functools
 import itertools
@@ -17,11 +17,11 @@ from .grounding import ground
 from .naming import name_of
 from .network import claim_logits, encode, link_logits, sigmoid, states_of
 from .passages import passages_in
-from .reading import Listener, Reading, check_length
+from .reading import Reading, check_length
 from .words import MENTION, Words, words_of
 
 if TYPE_CHECKING:
-    from ppl.lm import LanguageModel
+    pass
 
 WEIGHTS, VERSION = Path(__file__).with_name("listener.npz"), 2
 TEMPERATURE = 1.5  # the networks are surer of the speaker's English than they should be of anyone else's
@@ -122,11 +122,3 @@ def _with_short_lists(sentence: Words) -> tuple[Words, list[list[str]]]:
 
 
 built_in_listener = functools.cache(BuiltInListener)
-
-
-def listener_for(model: "LanguageModel | None") -> Listener:
-    if model is None:
-        return built_in_listener()
-    from .lm_listener import LanguageModelListener
-
-    return LanguageModelListener(model)

@@ -41,7 +41,7 @@ def test_every_recording_replays_with_its_draws(shared, player):
 def test_our_own_recorded_episodes_play_the_same(path):
     episode = load_episode(path)
     game = load_game(PINNED / episode.game if episode.game == "ferry" else episode.game, episode.dialect)
-    session = Session(game, episode.level, episode.seed)
+    session = Session(game, episode.level, episode.seed, max_frames=150)
     for action, frame in zip(episode.actions, episode.frames[1:], strict=True):
         np.testing.assert_equal(vars(session.step(action)), vars(frame))
 

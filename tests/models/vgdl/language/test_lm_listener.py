@@ -5,7 +5,7 @@ import pytest
 from ppl.errors import InputError
 from ppl.models.vgdl import load_game
 from ppl.models.vgdl.language.claims import MAX_LENGTH, claims_of
-from ppl.models.vgdl.language.listening.listener import listener_for
+from ppl.models.vgdl.language.listening.advice import listener_for
 from ppl.models.vgdl.language.prompts import question_prompt
 from ppl.models.vgdl.language.speaking.writer import write_advice
 
