@@ -79,8 +79,8 @@ def frames(games):
     }
 
 
-def scan_times(copies, steps, observe):
-    """The least CPU time and wall time of a scan over random keys, and how many reached a copy still in play."""
+def scan_time(copies, steps, observe):
+    """The least CPU time of a scan over random keys, and how many reached a copy still in play."""
     import jax
 
     from ppl.models.vgdl import load_game
@@ -98,22 +98,41 @@ def scan_times(copies, steps, observe):
     state, keys = batch.reset(np.arange(copies)), np.random.default_rng(0).integers(6, size=(steps, copies))
     times = []
     for _ in range(6):
-        cpu, wall = time.process_time(), time.perf_counter()
+        clock = time.process_time()
         playing, _ = jax.block_until_ready(play(state, keys))
-        times.append((time.process_time() - cpu, time.perf_counter() - wall))
-    return *np.min(times, 0), int(playing.sum())
+        times.append(time.process_time() - clock)
+    return min(times), int(playing.sum())
 
 
 def batches(games):
     rates = {}
     for title, observe in (("no observations", False), ("observations", True)):
-        cpu, _, presses = scan_times(256, 100, observe)
+        cpu, presses = scan_time(256, 100, observe)
         rates[f"256 copies, {title}, keys a CPU second"] = presses / cpu
     return rates
 
 
 def cores(games):
-    cpu, wall, _ = scan_times(512, 200, observe=False)
+    """As in a training loop: the copies start again when they end, and the state is handed on."""
+    import jax
+
+    from ppl.models.vgdl import load_game
+    from ppl.models.vgdl.batched import BatchedGame
+
+    batch, keys = (
+        BatchedGame(load_game("orchard"), auto_reset=True),
+        np.random.default_rng(0).integers(6, size=(1000, 512)),
+    )
+    play = jax.jit(
+        lambda state: jax.lax.scan(lambda s, key: (batch.step(s, key), None), state, keys)[0],
+        donate_argnums=0,
+    )
+    state, times = batch.reset(np.arange(512)), []
+    for _ in range(9):
+        cpu, wall = time.process_time(), time.perf_counter()
+        state = jax.block_until_ready(play(state))
+        times.append((time.process_time() - cpu, time.perf_counter() - wall))
+    cpu, wall = np.median(times, 0)
     return {"512 copies, wall ms": 1000 * wall, "512 copies, CPU ms": 1000 * cpu}
 
 

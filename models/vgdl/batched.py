@@ -15,7 +15,8 @@ from .engine.chance import Chance
 from .engine.encoding import ONE_POINT
 from .engine.frame import step
 from .engine.session import Session
-from .engine.world import FIRST_ROW, FULL, LOST, PLAYING, WON, Size
+from .engine.size import FIRST_ROW, Size
+from .engine.world import FULL, LOST, PLAYING, WON
 from .native import device_named, kernel
 from .native.scalar import Memory, Scalar, at, f32, has_bit, i32
 from .rules.grid import CELL, Action, unpack

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from ..engine.compiled import new_world
-from ..engine.world import FIRST_ROW, Size
+from ..engine.size import FIRST_ROW, Size
 from ..native.scalar import at
 from ..perception.records import Record
 from ..perception.tallies import kinds_in

@@ -35,7 +35,7 @@ class Walk:
         self.toll = toll = toll.copy()
         toll[self.start] = min(toll[self.start], 1)
         leads_to, exits, fare = np.zeros(room, np.int32), np.zeros(room, np.int32), np.zeros(room, np.float32)
-        for kind in np.flatnonzero(roles.portal & (board.counts > 0)):
+        for kind in np.flatnonzero(roles.portal & (board.counts > 0)).tolist():
             mouths, ends = board.cell[board.kind == kind], board.cell[board.among(roles.sought_by(kind))]
             exits[ends] |= np.int32(1) << np.int32(kind)
             leads_to[mouths] |= np.int32(len(ends) > 0) << np.int32(kind)

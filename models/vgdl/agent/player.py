@@ -7,7 +7,7 @@ from ..engine.observation import Observation
 from ..language.listening.advice import HeardAdvice
 from ..language.listening.trust import trust_in
 from ..perception.tracker import Tracker
-from ..rules.grid import Action
+from ..rules.grid import ARROWS, Action
 from ..syntax.game import Game
 from ..theory.learner import Learner
 from .board import Board
@@ -47,7 +47,7 @@ class Agent:
     def __init__(self, mind: Learner | Oracle, planner: Planning, heard: HeardAdvice | None = None) -> None:
         self.mind, self.planner, self.heard = mind, planner, heard
         self._timeouts = self._setbacks = self._num_colors = 0
-        self._doubting = False
+        self._doubting, self._way_back = False, Action.NOOP
 
     @property
     def goal(self) -> str:
@@ -59,6 +59,8 @@ class Agent:
         self._doubting |= self._timeouts > 0 or self._setbacks >= SETBACKS_TO_DOUBT
 
     def observe(self, action: Action, observation: Observation) -> None:
+        if action in ARROWS and self.mind.tracker.observation.avatar is not None:
+            self._way_back = ARROWS[ARROWS.index(action) ^ 1]  # should it have walked off the board
         self.mind.observe(action, observation)
         if observation.over:
             self._timeouts = 0 if observation.won else self._timeouts + observation.cut_off
@@ -68,7 +70,7 @@ class Agent:
     def act(self) -> Action:
         mind, tracker = self.mind, self.mind.tracker
         if tracker.observation.avatar is None:
-            return Action.NOOP
+            return self._way_back if tracker.dialect.keeps_outside else Action.NOOP
         if isinstance(mind, Oracle):
             return self.planner.choose(certainty(mind.game, tracker), Board(mind.game, tracker))
         # Watch a level's new colours for a moment before moving among them, and try the shoot key meanwhile.

@@ -9,7 +9,8 @@ from ..engine import dice
 from ..engine.chance import Chance
 from ..engine.compiled import new_world
 from ..engine.frame import step
-from ..engine.world import FIRST_ROW, LOST, PLAYING, WON, Size, World
+from ..engine.size import FIRST_ROW, Size
+from ..engine.world import LOST, PLAYING, WON, World
 from ..native import kernel
 from ..native.scalar import Scalar, at, f32, has_bit, i32
 from ..rules.grid import CELL, Action, overlap, to_cell, unit, unpack

@@ -47,8 +47,8 @@ def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
         ]
     if not options or not _strides(outlook):
         return []
-    _, key, *stand = map(int, min(options))
-    return [Waypoint((stand[0], stand[1]), key, (stand[0], stand[1]))]
+    _, chosen, *stand = map(int, min(options))
+    return [Waypoint((stand[0], stand[1]), chosen, (stand[0], stand[1]))]
 
 
 def _strides(outlook: Outlook) -> bool:

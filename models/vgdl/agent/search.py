@@ -14,7 +14,8 @@ import numpy as np
 from ..engine.chance import Chance
 from ..engine.compiled import new_world
 from ..engine.frame import step
-from ..engine.world import FIRST_ROW, KIND_BITS, PLAYING, WON, Size, World
+from ..engine.size import FIRST_ROW, Size
+from ..engine.world import KIND_BITS, PLAYING, WON, World
 from ..native import kernel
 from ..native.scalar import Scalar, at, has_bit, i32
 from ..rules.grid import CELL, NOWHERE, Action, Direction, pack, to_cell, unpack

@@ -11,6 +11,7 @@ from ppl.lm import Chat, LanguageModel
 from ..engine.observation import Observation
 from ..language.listening.reading import check_length
 from ..rules.grid import CELL, Action
+from ..syntax.game import points
 
 NOTE_TOKENS, TEMPERATURE = 80, 0.7
 NEAREST, RECENT_KEYS = 2, 3  # few, so that a prompt fits a small model's window
@@ -39,7 +40,7 @@ class ScratchpadAgent:
         self._before = self._now = observation
         self._history: deque[str] = deque(maxlen=RECENT_KEYS)
         self._key: Action | None = None
-        self._points = 0
+        self._points: float = 0
 
     def act(self) -> Action:
         self._reflect()
@@ -48,7 +49,7 @@ class ScratchpadAgent:
         return self._key
 
     def observe(self, action: Action, observation: Observation) -> None:
-        self._now, self._points = observation, self._points + observation.reward
+        self._now, self._points = observation, points(self._points + observation.reward)
         if observation.over:
             self._reflect()
 
@@ -97,7 +98,7 @@ def _scene(observation: Observation) -> list[str]:
     ]
 
 
-def _changes(before: Observation, after: Observation, points: int) -> str:
+def _changes(before: Observation, after: Observation, gain: float) -> str:
     events = []
     if before.avatar is not None and after.avatar is not None:
         move = _position(after, after.avatar) - _position(before, before.avatar)
@@ -105,6 +106,6 @@ def _changes(before: Observation, after: Observation, points: int) -> str:
     for one, other, verb in ((before, after, "vanished"), (after, before, "appeared")):
         counts = Counter(np.array(one.colors)[~np.isin(one.ids, other.ids)].tolist())
         events += [f"{count} {color.lower()} {verb}" for color, count in counts.items()]
-    events += [f"{points:+} points"] * bool(points)
+    events += [f"{gain:+} points"] * bool(gain)
     events += ["you won"] * after.won + ["you lost"] * after.lost + ["time ran out"] * after.cut_off
     return ", ".join(events)

@@ -18,7 +18,7 @@ from ..rules.grid import Action
 from ..syntax.game import MAX_SPRITES, Game
 from . import compiled
 from .interpreter import interpreter_for
-from .world import Size
+from .size import Size
 
 _SEEDS_APART = 10_000  # each restart takes the next seed
 

@@ -15,7 +15,8 @@ from .chance import Chance
 from .encoding import encode
 from .frame import step
 from .program import Program, link
-from .world import PLAYING, Placed, Size, World
+from .size import Size
+from .world import PLAYING, Placed, World
 
 
 class Scene(NamedTuple):

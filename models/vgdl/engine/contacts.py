@@ -12,8 +12,9 @@ from ..rules.handles import Contact, Sprite
 from ..syntax.game import MAX_TYPES
 from . import rounds
 from .chance import Chance
+from .size import EDGE_ROW
 from .touching import list_touched
-from .world import EDGE_ROW, World
+from .world import World
 
 # Where the specification's loops stand: the moment, and the place of the outer sprite in its list.
 Cursor = tuple[Scalar, Scalar]

@@ -13,7 +13,8 @@ from ..syntax.lines import suggestion
 from . import compiled
 from .encoding import ONE_POINT
 from .observation import Observation
-from .world import FIRST_ROW, FULL, LAP, LOST, WON, Size
+from .size import FIRST_ROW, Size
+from .world import FULL, LAP, LOST, WON
 
 
 class Session:

@@ -3,7 +3,8 @@
 from ..native.scalar import Scalar, has_bit, i32
 from ..rules.grid import CELL, overlap, pack, to_cell, unpack
 from ..syntax.game import MAX_TYPES
-from .world import EDGE_ROW, KIND_BITS, World
+from .size import EDGE_ROW
+from .world import KIND_BITS, World
 
 
 def list_touched(world: World, row: Scalar) -> Scalar:

@@ -16,7 +16,7 @@ from ..rules.grid import CELL, Action, Direction, unpack
 from ..rules.parameters import Form
 from ..syntax.game import Game, Rule, SpriteType
 from . import compiled
-from .world import FIRST_ROW, Size
+from .size import FIRST_ROW, Size
 
 _PLENTY = 10_000_000  # more than any rule can ask for
 _LIFE, _FRAMES, _SEEDS = 2, 5, 3
@@ -105,7 +105,8 @@ def _play(
             c.of(state)[row] for c in (world.kind, world.pos, world.direction, *world.holdings)
         )
         name = types[kind].name
-        return name, _Seen(*map(int, unpack(pos)), direction, sum(map(int, slots)) - len(slots) * start[name])
+        x, y = map(int, unpack(pos))
+        return name, _Seen(x, y, direction, sum(map(int, slots)) - len(slots) * start[name])
 
     for key in keys:
         state = compiled.advance(size, program, state, key)

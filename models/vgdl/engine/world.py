@@ -15,43 +15,20 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..native.scalar import Column, Memory, Scalar, has_bit, i32
-from ..rules.catalogue import Vocabulary
 from ..rules.grid import CELL, NOWHERE, pack, to_cell, unpack
 from ..rules.parameters import UNLIMITED
 from ..syntax.game import MAX_TYPES
 from .encoding import EDGE_KIND, NO_SLOT, ONE_POINT
 from .program import Program
+from .size import EDGE_ROW, FIRST_ROW, Size
 
 T = TypeVar("T")
 
 PLAYING, WON, LOST, FULL = range(4)  # FULL: a table ran out of rows, so the state is no longer the game's
 KILLED, OUT = 1, 2  # how a sprite is doomed; where rules go in rounds, only one that is out stops acting
-EDGE_ROW = 2 * MAX_TYPES  # stands for the partner in a rule about the edge
-FIRST_ROW = EDGE_ROW + 1
 KIND_BITS = 5
-LEAST_SLOTS = 4
 LAP = 50 * CELL  # a position far off the board is stored less a number of these, so that it fits its 16 bits
 _FARTHEST = 30_000  # pixels, whose square still fits 31 bits twice
-
-
-class Size(NamedTuple):
-    """A size class: everything that a compilation depends on."""
-
-    vocabulary: Vocabulary
-    rows: int
-    cells: int
-    slots: int  # for resources
-
-    @staticmethod
-    def fitting(vocabulary: Vocabulary, num_sprites: int, num_cells: int, num_resources: int) -> "Size":
-        def grown(size: int, needed: int, factor: int) -> int:
-            return size if size >= needed else grown(size * factor, needed, factor)
-
-        rows, cells = grown(512, FIRST_ROW + num_sprites, 4), grown(1024, num_cells, 4)
-        return Size(vocabulary, rows, cells, grown(LEAST_SLOTS, num_resources, 2))
-
-    def covering(self, other: "Size") -> "Size":
-        return Size(self.vocabulary, *map(max, self[1:], other[1:]))
 
 
 class Placed(NamedTuple):
@@ -428,8 +405,10 @@ class World:
                     jnp.clip(d + n * lap, -_FARTHEST, _FARTHEST) for d, n in zip(offset, laps, strict=True)
                 ]
             if not dialect.at_once:
-                return body(*offset, carry)
-            return self.memory.choose(self.doomed[other] == 0, lambda: body(*offset, carry), carry)
+                return body(offset[0], offset[1], carry)
+            return self.memory.choose(
+                self.doomed[other] == 0, lambda: body(offset[0], offset[1], carry), carry
+            )
 
         return self.fold_kinds(kinds, visit, carry)
 

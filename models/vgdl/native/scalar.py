@@ -141,7 +141,7 @@ class Memory:
         finally:
             self._array = outer
 
-    def choose(self, condition: Scalar, then: Callable[[], T], otherwise: T) -> T:
+    def choose(self, condition: Scalar, then: Callable[[], Any], otherwise: Any) -> Any:
         """`then() if condition else otherwise`."""
         self._array, result = lax.cond(
             condition,
@@ -179,7 +179,7 @@ class Memory:
         )
         return result
 
-    def fold(self, count: Scalar, body: Callable[[Scalar, T], T], carry: T) -> T:
+    def fold(self, count: Scalar, body: Callable[[Scalar, Any], Any], carry: Any) -> Any:
         """`for i in range(count): carry = body(i, carry)`."""
         return self.loop(lambda c: c[0] < count, lambda c: (c[0] + 1, body(*c)), (0, carry))[1]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..engine.world import Size
+from ..engine.size import Size
 from ..rules.catalogue import Vocabulary
 from ..rules.grid import Action
 from ..syntax.game import MAX_TYPES

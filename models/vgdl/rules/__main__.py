@@ -1,5 +1,7 @@
 """Prints the manual's tables of the catalogue: `python -m ppl.models.vgdl.rules`."""
 
+from collections.abc import Mapping
+
 from .catalogue import records_of
 from .dialects import COLAS, DIALECTS
 from .parameters import COMMON, Parameter
@@ -17,16 +19,15 @@ def _row(record: Record) -> str:
     return f"| `{record.name}` | {record.manual} | {parameters} | {only} |".replace("|  ", "| ")
 
 
+def _table(head: str, records: Mapping[str, Record]) -> str:
+    return "\n".join([f"| {head} | Parameters | Dialect |", "|---" * 4 + "|", *map(_row, records.values())])
+
+
 def tables() -> list[str]:
-    heads = {
-        SpriteClass: "Class | Behaviour",
-        Effect: "Effect | The actor",
-        Termination: "Termination | Holds when",
-    }
     return [
-        "\n".join([f"| {head} | Parameters | Dialect |", "|---" * 4 + "|", *map(_row, records.values())])
-        for kind, head in heads.items()
-        for records in [records_of(kind, COLAS)]
+        _table("Class | Behaviour", records_of(SpriteClass, COLAS)),
+        _table("Effect | The actor", records_of(Effect, COLAS)),
+        _table("Termination | Holds when", records_of(Termination, COLAS)),
     ]
 
 

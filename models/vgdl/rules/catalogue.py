@@ -21,7 +21,7 @@ def built_in(record: R) -> R:
     if record.name.lower() in map(str.lower, _RECORDS):
         raise InputError(f"the catalogue already has {record.name!r}")
     _RECORDS[record.name] = record
-    for cached in (records_of, _vocabulary):
+    for cached in (_in_dialect, _vocabulary):
         cached.cache_clear()
     return record
 
@@ -33,10 +33,14 @@ def add(record: R) -> R:
     return record
 
 
-@functools.cache
 def records_of(kind: type[R], dialect: Dialect) -> dict[str, R]:
     """All that a file may use, as they behave in a dialect."""
-    return {name: r.in_dialect(dialect) for name, r in _RECORDS.items() if isinstance(r, kind)}
+    return {name: record for name, record in _in_dialect(dialect).items() if isinstance(record, kind)}
+
+
+@functools.cache
+def _in_dialect(dialect: Dialect) -> dict[str, Record]:
+    return {name: record.in_dialect(dialect) for name, record in _RECORDS.items()}
 
 
 class Vocabulary:

@@ -53,7 +53,8 @@ class Dialect:
 
     def on_beat(self, time: Any, period: Any) -> Any:
         shortest, delay = self.long_beat
-        return time % period == (period >= shortest) * delay
+        remainder = lax.rem(time, period) if isinstance(period, jax.Array) else time % period
+        return remainder == (period >= shortest) * delay
 
     def to_pixels(self, hundredths: Any) -> Any:
         return _rescaled(hundredths, CELL, self.pixels)

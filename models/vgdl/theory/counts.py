@@ -53,7 +53,7 @@ def counts_of(tallies: Tallies, capacity: int) -> Counts:
 def score_counts(
     world: World, theory: Theory, known: KnownColors, counts: Counts, births: Column, with_rates: bool
 ) -> tuple[Scalar, Scalar, Scalar]:
-    """The log likelihood, a bit for each colour that is miscast, and the number of wrong endings.
+    """The log likelihood, a bit for each colour that the counts contradict, and the number of wrong endings.
 
     `births` is room for the number of each kind that spawners account for.
     """
@@ -70,11 +70,11 @@ def score_counts(
             faults += jnp.maximum(at(counts.unprompted_births, kind) - births[kind], 0)
         return so_far[0] + faults, so_far[1] | i32(faults > 0) << kind
 
-    faults, miscast = memory.fold(count, judge, (0.0, 0))
+    faults, contradicted = memory.fold(count, judge, (0.0, 0))
     wrong_endings, perverse = _judge_endings(world, theory, known, counts, count)
     return (
         total + with_rates * PERVERSE * f32(perverse) + UNEXPLAINED * (faults + f32(wrong_endings)),
-        miscast,
+        contradicted,
         wrong_endings,
     )
 

@@ -10,8 +10,8 @@ import numpy as np
 from ..engine import dice
 from ..engine.encoding import EDGE_KIND, NO_LIST, NO_SLOT, Interactions, Kinds, kind_row
 from ..engine.program import Program
+from ..engine.size import LEAST_SLOTS
 from ..engine.traits import ClassTraits, class_traits
-from ..engine.world import LEAST_SLOTS
 from ..native import kernel
 from ..native.scalar import Memory, Scalar, at, i32, look_up
 from ..rules.catalogue import Vocabulary
@@ -75,12 +75,14 @@ def _sources(vocabulary: Vocabulary) -> tuple[np.ndarray, np.ndarray, np.ndarray
         defaults = kind_row(plain, Game("", (plain,), (), (), dialect=vocabulary.dialect.name), vocabulary)
         found = {name: (0, [value] * WIDTH) for name, value in defaults._asdict().items()}
         for parameter in (p for p in (SINGLETON, *cls.parameters) if p.entry):
-            values = np.arange(WIDTH) if parameter.form in TYPE_FORMS else np.resize(parameter.values, WIDTH)
-            values = [dice.threshold(v) if parameter.form is Form.PROBABILITY else int(v) for v in values]
-            found[parameter.field] = Field[parameter.entry or ""], values
+            values: Any = (
+                np.arange(WIDTH) if parameter.form in TYPE_FORMS else np.resize(parameter.values, WIDTH)
+            )
+            encode = dice.threshold if parameter.form is Form.PROBABILITY else int
+            found[parameter.field] = Field[parameter.entry or ""], list(map(encode, values))
         return [(field, rows.setdefault(tuple(values), len(rows))) for field, values in found.values()]
 
-    fields, numbers = np.moveaxis([sources(cls) for cls in vocabulary.classes.values()], -1, 0)
+    fields, numbers = np.moveaxis(np.array([sources(cls) for cls in vocabulary.classes.values()]), -1, 0)
     return fields, numbers, np.array(list(rows))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from jax import lax
 
 from ..engine import dice
-from ..engine.encoding import EDGE_KIND
+from ..engine.encoding import EDGE_KIND, Kinds
 from ..engine.program import Program
 from ..native.scalar import Column, Scalar, has_bit, i32
 
@@ -44,7 +44,7 @@ def write_digests(program: Program, digests: Column, of_kind: Column, exact_rate
 
     @memory.each(program.num_kinds.value)
     def _(kind: Scalar) -> None:
-        row = kinds._make(column[kind] for column in kinds)
+        row = Kinds(*(column[kind] for column in kinds))
         of_kind[kind] = _mixed(*row._replace(prob=row.prob if exact_rates else row.prob >> dice.BITS))
 
     @memory.each(program.num_kinds.value)

@@ -41,6 +41,10 @@ RULE_AND_CLASS = [
     Edit(PAIR, 1, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_BOTH, ba=_BOTH),
     Edit(PAIR, 3, b=[Field.CLASS, Field.STYPE], ab=_FIRST),
 ]
+CLASSES = [
+    Edit(COLOR, 2, a=[Field.CLASS, Field.ORIENTATION]),
+    Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
+]
 _EDITS = [
     *ONE_RULE,
     Edit(PAIR, 1, ab=_RULE_ENTRIES[:, Part.TARGET].tolist()),
@@ -50,8 +54,7 @@ _EDITS = [
     *RULE_AND_CLASS,
     Edit(PAIR, 1, a=[Field.SPEED, Field.COOLDOWN], ab=_BOTH, ba=_BOTH),
     Edit(COLOR, 4, a=_BEHAVIOUR),
-    Edit(COLOR, 2, a=[Field.CLASS, Field.ORIENTATION]),
-    Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
+    *CLASSES,
     Edit(COLOR, 1, a=[Field.COOLDOWN, Field.PROB]),
     *(Edit(COLOR, 0.4, a=[field]) for field in _BEHAVIOUR),
     Edit(ENDING, 1, a=_ROLES),
@@ -61,7 +64,7 @@ _EDITS = [
     *(Edit(ALL_ENDINGS, 0.4, roles=[role], clock=list(Clock)) for role in _ROLES),
     Edit(ALL_ENDINGS, 0.5, clock=list(Clock)),
 ]
-EDITS = Edit(*(np.array([edit[column] for edit in _EDITS]) for column in range(2)))
+EDITS = Edit(np.array([edit.place for edit in _EDITS]), np.array([edit.weight for edit in _EDITS]))
 _OF_A, _OF_B, _OF_AB, _OF_BA, _OF_CLOCK, _OF_ALL = range(6)
 
 
@@ -86,7 +89,7 @@ def each_entry(
     """`visit(slot, address)` for each entry of an edit that exists at this place."""
     capacity, entries = known.capacity, [_entries(edit, known.capacity) for edit in _EDITS]
     table = np.array([listed + [(0, 0)] * (most_entries(capacity) - len(listed)) for listed in entries])
-    _, rules, clock, _ = starts_of(capacity)
+    rules, clock = starts_of(capacity)[1:3]
     pairs = (rules + (one * (capacity + 1) + other) * _RULE_ENTRIES.size for one, other in ((a, b), (b, a)))
     starts = a * len(Field), b * len(Field), *pairs, clock, 0
 
@@ -124,11 +127,14 @@ def aim_at_endings(guide: Theory) -> Aim:
     return aim._replace(edits=aim.edits * (EDITS.place >= ENDING))
 
 
-def aims_at_pairs(guide: Theory, pairs: np.ndarray, among: list[Edit]) -> Iterator[Aim]:
-    """One for each row of actor and partner, which makes one of these edits."""
-    aim = jax.device_put(
-        aim_anywhere(guide)._replace(edits=np.array([edit in among for edit in _EDITS], np.float32))
-    )
+def aim_with(guide: Theory, among: list[Edit]) -> Aim:
+    """One that makes only these edits, equally often."""
+    edits = np.array([edit in among for edit in _EDITS], np.float32)
+    return jax.device_put(aim_anywhere(guide)._replace(edits=edits))
+
+
+def aims_at_pairs(aim: Aim, pairs: np.ndarray) -> Iterator[Aim]:
+    """One for each row of actor and partner."""
     actors, partners = np.indices(aim.pairs.shape)
     for actor, partner in pairs:
         yield aim._replace(pairs=((actors == actor) & (partners == partner)).astype(np.float32))

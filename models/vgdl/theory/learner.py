@@ -23,12 +23,14 @@ from .as_game import game_of_theory
 from .assertions import Assertion, judge, packed
 from .edits import (
     BOTH_RULES,
+    CLASSES,
     ONE_RULE,
     RULE_AND_CLASS,
     WHOLE_PAIR,
     Edit,
     aim_anywhere,
     aim_at_endings,
+    aim_with,
     aims_at_pairs,
 )
 from .guide import guide_from, unguided, with_advice, with_some_rule
@@ -162,9 +164,12 @@ class Learner:
         been tested, since another of its rules may be needed.
         """
         self.think(1)
+        assert self.population is not None
         blind, met = unguided(self.prior, self.capacity), self.known.met
         if self.inference.weighted:
             guide = guide_from(self.space, self.prior, self.capacity, self.tallies, self.tracker)
+            if self.tallies.own_moves[~self.tracker.controlled].any():
+                self.population = moved(self._key(), self.population, aim_with(guide, CLASSES), 40)
             self._move_pairs(guide, met & self._saw([Event.PUSHED]), RULE_AND_CLASS[:2], 30)
             self._move_pairs(with_some_rule(blind), met & self._saw([Event.VANISHED]), BOTH_RULES, 8)
         self._ended = bool(self.inference.on_ending)
@@ -178,10 +183,10 @@ class Learner:
 
     def _move_pairs(self, guide: Theory, pairs: np.ndarray, edits: list[Edit], moves: int) -> None:
         assert self.population is not None
-        for aim in aims_at_pairs(guide, np.argwhere(pairs), edits):
+        for aim in aims_at_pairs(aim_with(guide, edits), np.argwhere(pairs)):
             self.population = moved(self._key(), self.population, aim, moves)
 
-    def _saw(self, events: Any) -> np.ndarray:
+    def _saw(self, events: Any) -> Any:
         """Flags for each actor and partner."""
         return self.tallies.events[: self.capacity, [*range(self.capacity), MAX_TYPES]][..., events].any(-1)
 
@@ -290,9 +295,8 @@ class Learner:
         return np.zeros(len(theories))
 
     def _key(self) -> jax.Array:
-        return jax.random.wrap_key_data(
-            self._rng.integers(2**32, size=2, dtype=np.uint32), impl="threefry2x32"
-        )
+        words: Any = self._rng.integers(2**32, size=2, dtype=np.uint32)
+        return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 def _leader(population: Population) -> Hypothesis:
@@ -303,4 +307,4 @@ def _leader(population: Population) -> Hypothesis:
 
 def _faults(fit: Fit) -> int:
     """Those that do not depend on which transitions were replayed."""
-    return int(fit.wrong_endings) + int(np.bitwise_count(np.uint32(fit.miscast)))
+    return int(fit.wrong_endings) + int(np.bitwise_count(np.uint32(fit.contradicted)))

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 
-from ..engine.world import Size, World
+from ..engine.size import Size
+from ..engine.world import World
 from ..native import kernel
 from ..native.scalar import Column, Memory, Scalar, at, i32
 from ..perception.clips import MAX_CLIPS, Clip, Clips, as_arrays
@@ -30,7 +31,7 @@ class Fit(NamedTuple):
     """How well a theory explains experience, and where to look for its faults."""
 
     log_likelihood: Any
-    miscast: Any  # a bit for each colour whose class or numbers the counts contradict
+    contradicted: Any  # a bit for each colour whose class or numbers the counts contradict
     wrong_endings: Any
     scores: Any  # for each clip, its log likelihood
     mistaken: Any  # for each clip, a bit for each kind that took part in an unexplained event
@@ -44,11 +45,13 @@ class Hypothesis(NamedTuple):
     fit: Fit
 
 
-NO_RIVAL = Fit(
-    np.float32(-np.inf),
-    *np.zeros(2, np.int32),
-    np.zeros(MAX_CLIPS, np.float32),
-    *(np.zeros(length, np.int32) for length in (MAX_CLIPS, MAX_TYPES, MAX_CLIPS * PAIR_WORDS, PAIRS + 1)),
+NO_RIVAL = Fit._make(
+    [
+        np.float32(-np.inf),
+        *np.zeros(2, np.int32),
+        np.zeros(MAX_CLIPS, np.float32),
+        *(np.zeros(length, np.int32) for length in (MAX_CLIPS, MAX_TYPES, MAX_CLIPS * PAIR_WORDS, PAIRS + 1)),
+    ]
 )
 
 
@@ -164,7 +167,7 @@ def _replay_changes(replay: Replay, rival: Fit, digests: jax.Array, changed: Col
         )
         return clip + 1, lead + replay.scores[clip] - par(clip), total + replay.scores[clip]
 
-    _, lead, total = memory.loop(lambda p: (p[0] < count) & (p[1] >= 0), score_next, (0, lead, 0.0))
+    lead, total = memory.loop(lambda p: (p[0] < count) & (p[1] >= 0), score_next, (0, lead, 0.0))[1:]
     return jnp.where(lead < 0, -jnp.inf, total)
 
 

@@ -91,7 +91,7 @@ class _Odds:
         )
         return [
             (allowed, (allowed > 0) & jnp.where(at_edge, has_bit(blamed, a), suspect)),
-            (i32(b == 0) * (1 + 2 * erratic), (b == 0) & has_bit(blamed | fit.miscast, a)),
+            (i32(b == 0) * (1 + 2 * erratic), (b == 0) & has_bit(blamed | fit.contradicted, a)),
             (ending, ending * wrong),
             (first, first * wrong),
         ]

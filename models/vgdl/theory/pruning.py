@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..engine.encoding import EDGE_KIND
+from ..engine.traits import EffectTraits
 from ..rules.effects import KILL_SPRITE, STEP_BACK
 from ..rules.parameters import SINGLETON
 from .digests import PAIR_WORDS, pair_number
@@ -37,6 +38,7 @@ class Draft:
         self.score, self._fit = self._log_joint(NO_RIVAL)
         self._simplify_rules()
         self._shorten_detours()
+        self._merge_removals()
         self._simplify_colors()
         self._prefer_obstacles()
         self._attempt(self.theory.clock, slice(None))
@@ -62,7 +64,7 @@ class Draft:
         array[index] = old
         return False
 
-    def _having(self, test: Callable[[Any], Any]) -> np.ndarray:
+    def _having(self, test: Callable[[EffectTraits], Any]) -> Any:
         """Flags for the rules whose effect has some trait."""
         return np.array([bool(test(traits)) for traits in self._traits])[self.theory.rules[..., Part.EFFECT]]
 
@@ -102,7 +104,9 @@ class Draft:
     def _shorten_detours(self) -> None:
         """What is sent to its death in one frame looks the same as what dies at a touch, which takes one rule."""
         rules = self.theory.rules
-        for detour in map(tuple, np.argwhere(self._having(lambda t: t.pushes or t.turns or t.teleports)[:, :-1])):
+        for detour in map(
+            tuple, np.argwhere(self._having(lambda t: t.pushes or t.turns or t.teleports)[:, :-1])
+        ):
             for victim, other in (detour[:2], detour[1::-1]):
                 for death in map(tuple, np.argwhere(self._having(lambda t: t.removes)[victim])):
                     shorter = rules.copy()
@@ -111,14 +115,23 @@ class Draft:
                     if rules[detour].any():
                         self._attempt(rules, slice(None), shorter)
 
+    def _merge_removals(self) -> None:
+        """Where the catalogue has an effect that removes both, one rule may do for two."""
+        rules, removes = self.theory.rules, self._having(lambda traits: traits.removes)[:, :-1].any(-1)
+        for option in self._space.options_that(lambda traits: traits.removes and traits.removes_partner):
+            for a, b in np.argwhere(np.triu(removes & removes.T, 1)):
+                merged = np.zeros_like(rules[:2, 0])
+                merged[0, 0] = option, 0, rules[[a, b], [b, a], :, Part.REWARD].max()
+                self._attempt(rules, ([a, b], [b, a]), merged)
+
     def _simplify_colors(self) -> None:
         colors = self.theory.colors
         for field in (Field.WIN, Field.LOSS):  # a needless group cannot be taken apart one colour at a time
             self._attempt(colors[:, field], colors[:, field] == JOINTLY)
         for kind in np.flatnonzero(self._known.seen):
             self._attempt(colors, (kind, slice(Field.WIN)))
-            for field in np.flatnonzero(colors[kind]):
-                self._attempt(colors, (kind, field))
+            for entry in np.flatnonzero(colors[kind]):
+                self._attempt(colors, (kind, entry))
 
     def _moves_itself(self) -> np.ndarray:
         movers = self._space.classes_that(lambda traits: traits.moves)

@@ -16,7 +16,8 @@ import jax.numpy as jnp
 from ..engine import dice
 from ..engine.chance import Chance
 from ..engine.frame import step
-from ..engine.world import FIRST_ROW, World
+from ..engine.size import FIRST_ROW
+from ..engine.world import World
 from ..native.scalar import Scalar, at, f32, i32
 from ..perception.clips import MAX_CLIPS, Clips, Header
 from ..perception.records import GONE, UNKNOWN, Record

@@ -110,7 +110,7 @@ def starts_of(capacity: int) -> list[int]:
 
 def entry_at(tables: Theory, address: Scalar, *column: Scalar) -> Scalar:
     """From a theory, or from arrays with a further axis."""
-    starts, value = starts_of(len(tables.colors)), 0
+    starts, value = starts_of(len(tables.colors)), jnp.zeros((), tables.colors.dtype)
     for table, start, stop in zip(tables, starts, starts[1:], strict=False):
         rows = table.reshape(stop - start, *table.shape[table.ndim - len(column) :])
         value = jnp.where(address >= start, at(rows, address - start, *column), value)

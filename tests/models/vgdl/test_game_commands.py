@@ -99,3 +99,14 @@ def test_bad_input_gives_a_message_and_status_2(ppl, arguments, message):
     status, out, errors = ppl(*arguments)
     assert (status, out) == (2, "")
     assert message in errors
+
+
+def test_a_run_says_its_dialect_and_its_files_keep_it(ppl, tmp_path):
+    status, out, _ = ppl(
+        "learn", "short", "--dialect", "empa", "--out", "run", "--lives", 1, "--max-frames", 40
+    )
+    assert status == 0 and "(empa dialect)" in out
+    (episode,) = (tmp_path / "run/episodes").iterdir()
+    assert load_episode(episode).dialect == load_game("run/inferred").dialect == "empa"
+    assert "BasicGame dialect=empa" in ppl("infer", episode)[1]
+    assert ppl("learn", "short", "--dialect", "gvgai")[0] == 2

@@ -32,15 +32,8 @@ class _Draft:
         return color
 
     def rule(self, actor: str, partner: str, effect: str = "killSprite", to: str | None = None) -> None:
-        self.rules.append(
-            Rule(
-                actor,
-                partner,
-                effect,
-                *((to,) if effect == "transformTo" else (None, to)),
-                _AMOUNTS.get(effect, 0),
-            )
-        )
+        product, resource = (to, None) if effect == "transformTo" else (None, to)
+        self.rules.append(Rule(actor, partner, effect, product, resource, _AMOUNTS.get(effect, 0)))
 
     def several(self) -> range:
         return range(self.rng.choice((1, 1, 2, 2, 3)))

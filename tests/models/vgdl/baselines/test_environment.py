@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import gymnasium
 import jax
 import numpy as np
@@ -8,6 +10,7 @@ from ppl.errors import InputError
 from ppl.models.vgdl import bundled_games, load_game
 from ppl.models.vgdl.batched import BatchedGame
 from ppl.models.vgdl.environment import GameEnv
+from ppl.models.vgdl.syntax.folder import games_in
 from tests.models.vgdl.support import TEN_GAMES, small_game
 
 SHOP = small_game(
@@ -94,3 +97,27 @@ def test_a_scan_copies_no_state_inside_its_loop():
     large = [line for line in loop.splitlines() if f"{state.memory.shape[1]}]" in line.partition("(%")[0]]
     assert any("custom-call" in line for line in large)
     assert not [line for line in large if " copy(" in line or " fusion(" in line]
+
+
+def test_an_empa_game_with_fractions_and_debts_is_the_same_in_a_batch():
+    game = load_game(Path(__file__).parents[1] / "engine" / "pinned" / "ferry")
+    batch, env, seen = BatchedGame(game, frames_per_key=1), GameEnv(game, frames_per_key=1), []
+    state, _ = batch.reset([2]), env.reset(seed=2)
+    for key in np.random.default_rng(2).integers(6, size=150):
+        state, (arrays, reward, *_) = batch.step(state, [key]), env.step(key)
+        assert state.reward[0] == pytest.approx(reward, abs=1e-6) and arrays in env.observation_space
+        jax.tree.map(
+            lambda ours, theirs: np.testing.assert_allclose(ours[0], theirs, atol=1e-6),
+            batch.observe(state),
+            arrays,
+        )
+        seen.append((reward, arrays["held"].min()))
+    assert state.won[0] and np.min(seen, 0).tolist() == [-0.98, -1]
+
+
+def test_the_thirty_games_pass_the_checker_with_one_set_of_channels(shared):
+    folder = shared / "vgdl" / "empa" / "games"
+    for name in games_in(folder):
+        first, last = (GameEnv(folder / name, level) for level in (0, 3))
+        check_env(last, skip_render_check=True)
+        assert first.colors == last.colors

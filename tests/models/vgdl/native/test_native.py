@@ -187,12 +187,14 @@ def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, monkeypatch):
 def test_results_do_not_depend_on_the_number_of_threads():
     script = """
 import hashlib, jax, numpy as np
-from ppl.models.vgdl import load_game
+from ppl.models.vgdl import learn, load_game
 from ppl.models.vgdl.batched import BatchedGame
 batch = BatchedGame(load_game("raiders"), auto_reset=True, max_frames=60)
 keys = np.random.default_rng(0).integers(6, size=(40, 500))
 state, _ = jax.lax.scan(lambda state, key: (batch.step(state, key), None), batch.reset(np.arange(500)), keys)
 print(hashlib.sha256(np.asarray(state.memory).tobytes()).hexdigest())
+result = learn(load_game("raiders"), lives=1, max_frames=60)
+print(result.attempts, result.beliefs.samples)
 """
     digests = [
         subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PJRT_NPROC": threads})

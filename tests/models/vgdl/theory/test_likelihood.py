@@ -41,7 +41,7 @@ def test_the_space_holds_each_of_the_papers_games(shared, name):
         watch(learner, game, [frame["action"] for frame in frames[1:]], header["level"])
     result = fit(theory_of(game, learner.tracker.colors), *evidence(learner))
     assert len(learner.store.clips) > 5
-    assert (np.count_nonzero(result.mistaken), result.miscast, result.wrong_endings) == (0, 0, 0)
+    assert (np.count_nonzero(result.mistaken), result.contradicted, result.wrong_endings) == (0, 0, 0)
 
 
 @pytest.mark.parametrize("name", bundled_games())

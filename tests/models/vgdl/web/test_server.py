@@ -215,3 +215,23 @@ def test_a_mover_is_drawn_over_a_still_square_and_what_is_covered_gets_a_chip():
 def test_every_colour_has_its_own_label():
     labels = labels_of([*PALETTE, "B", "DARK"])
     assert len(set(labels.values())) == len(labels) and (labels["RED"], labels["DARKBLUE"]) == ("Re", "DB")
+
+
+def test_an_empa_game_is_played_saved_and_resumed(site):
+    game = small_game(
+        "avatar > MovingAvatar; gem > Immovable",
+        "gem avatar > killSprite",
+        "a.g",
+        endings="Timeout limit=99 bonus=.02; SpriteCounter stype=gem",
+        dialect="empa",
+    )
+    site.restart(game=replace(game, name="cellar"))
+    person = Person(site.port)
+    gone = person.tap("left", frames=4)
+    assert (gone["score"], len(gone["board"]["sprites"])) == (0.08, 1)
+    site.restart(game=replace(game, name="cellar"))
+    for _ in range(2):
+        person.tap("right", frames=4)
+    assert person.tap("right")["finished"]
+    (episode,) = episodes(site)
+    assert (episode.dialect, episode.frames[1].avatar, episode.frames[-1].won) == ("empa", None, True)
