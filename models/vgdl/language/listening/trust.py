@@ -95,7 +95,7 @@ def teachers_of(heard: HeardAdvice, learner: Learner) -> tuple[Teacher, ...]:
         key: by_claim[key] for key in by_claim if key[1] in heard.tested and _had_occasion(key[1], learner)
     }
     truths, reliability = _judge(list(judged.values()), learner)
-    verdicts = _witnessed({claim for claims in heard.claims for claim in claims}, learner)
+    verdicts = _seen_to_hold({claim for claims in heard.claims for claim in claims}, learner)
     weighed = set()
     for (teacher, claim), truth in zip(judged, truths, strict=False):
         if max(truth, 1 - truth) >= SETTLED:
@@ -133,7 +133,7 @@ def _had_occasion(claim: Claim, learner: Learner) -> bool:
     return pair is None or bool(learner.tallies.met[pair] or learner.tallies.tested[pair])
 
 
-def _witnessed(claims: set[Claim], learner: Learner) -> dict[Claim, bool]:
+def _seen_to_hold(claims: set[Claim], learner: Learner) -> dict[Claim, bool]:
     """Verdicts on the claims that inference leaves out, since no few entries of a theory decide them."""
     tracker, verdicts = learner.tracker, {}
     samples = beliefs_of(learner).samples if any(claim.predicate == "becomes" for claim in claims) else ()
