@@ -165,6 +165,7 @@ def crowd(games):
 
 
 PARTS = {part.__name__: part for part in (engine, start, frames, batches, cores, crowd)}
+ROUNDS = {"cores": 7}  # it lasts a second, so one round mostly measures the machine's other work
 
 
 def measure(checkout, part, games, cache, threads=1):
@@ -193,7 +194,14 @@ def main(
             elif part == "cores":
                 sides = [(HERE, Path(caches, "this"), threads) for threads in (1, 2)]
                 print("this checkout on one thread, and then on two:")
-            before, after = (measure(checkout, part, games.resolve(), *rest) for checkout, *rest in sides)
+            rounds = [
+                [measure(checkout, part, games.resolve(), *rest) for checkout, *rest in sides]
+                for _ in range(ROUNDS.get(part, 1))
+            ]
+            before, after = (
+                {name: statistics.median(run[name] for run in runs) for name in runs[0]}
+                for runs in zip(*rounds, strict=True)
+            )
             for name, old in before.items():
                 print(
                     f"{name:50} {old:12,.1f} {after[name]:12,.1f} {after[name] / (old or np.nan):13.2f}",

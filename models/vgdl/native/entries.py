@@ -25,8 +25,10 @@ DATA, DIMS, _FUNCTIONS = 24, 40, 48
 _ARRAY_DATA = (
     object.__basicsize__
 )  # where NumPy's `PyArray_DATA` reads, which is part of its stable interface
-# Byte offsets in a job, which threads share. A pointer and a stride for each array follow.
-_NEXT, _DONE, _USERS, _LANES, _ARRAYS = 0, 8, 16, 24, 32
+# Byte offsets in a job, which threads share. A pointer and a stride for each array follow, and then how many lanes
+# have been taken from each thread's share. What threads write is kept a cache line from all else.
+_LINE = 128
+_ARRIVED, _DONE, _USERS, _LANES, _SHARES, _ARRAYS = 0, 8, 16, _LINE, _LINE + 8, _LINE + 16
 
 
 @functools.cache
@@ -107,21 +109,34 @@ def add_entries(kernel: ir.Function, num_inputs: int, lane_bytes: list[int], lan
 
 
 def _add_worker(direct: ir.Function, count: int, chunk: int) -> ir.Function:
-    """Runs lanes of a job, a chunk at a time, until none is left to take."""
+    """Runs its own share of a job's lanes, a chunk at a time, and then what is left of the others' shares.
+
+    So a lane mostly stays with one core from call to call, and its memory stays in that core's cache.
+    """
     b = _Builder(direct.module, "work")
     job, pointers = b.argument, untyped(b.alloca(POINTER, count))
-    lanes = b.get(job, _LANES, LONG)
-    with b.forever() as go_on_if:
-        go_on_if(b.icmp_signed("<", start := b.bump(job, _NEXT, LONG(chunk)), lanes))
-        stop = call(b, "llvm.smin.i64", LONG, b.add(start, LONG(chunk)), lanes)
-        with b.counting(start, stop) as lane:
-            for n in range(count):
-                offset = b.mul(lane, b.get(job, _ARRAYS + 16 * n + 8, LONG))
-                b.put(pointers, 8 * n, b.at(b.get(job, _ARRAYS + 16 * n), offset))
-            b.call(direct, [pointers])
-        b.bump(job, _DONE, b.sub(stop, start))
+    lanes, shares, own = b.get(job, _LANES, LONG), b.get(job, _SHARES, LONG), b.bump(job, _ARRIVED, LONG(1))
+    b.store(LONG(0), done := b.variable(LONG))
+    with b.counting(own, b.add(own, shares)) as turn:
+        share = b.srem(turn, shares)
+        first, end = (b.sdiv(b.mul(b.add(share, LONG(n)), lanes), shares) for n in (0, 1))
+        taken = b.at(job, _job_bytes(b, count, share))
+        with b.forever() as go_on_if:
+            go_on_if(b.icmp_signed("<", start := b.add(first, b.bump(taken, 0, LONG(chunk))), end))
+            stop = call(b, "llvm.smin.i64", LONG, b.add(start, LONG(chunk)), end)
+            with b.counting(start, stop) as lane:
+                for n in range(count):
+                    offset = b.mul(lane, b.get(job, _ARRAYS + 16 * n + 8, LONG))
+                    b.put(pointers, 8 * n, b.at(b.get(job, _ARRAYS + 16 * n), offset))
+                b.call(direct, [pointers])
+            b.store(b.add(b.load(done, typ=LONG), b.sub(stop, start)), done)
+    b.bump(job, _DONE, b.load(done, typ=LONG))
     b.ret_void()
     return b.function
+
+
+def _job_bytes(b: _Builder, num_arrays: int, shares: Any) -> Any:
+    return b.add(LONG(_ARRAYS + 16 * num_arrays + _LINE), b.mul(shares, LONG(_LINE)))
 
 
 def _leave(b: _Builder, job: Any) -> None:
@@ -144,18 +159,23 @@ def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int], lane
             for offset, value in METADATA_VALUES:
                 b.put(b.get(extension, METADATA), offset, INT(value))
             b.ret(_NULL)
-    job = call(b, "calloc", POINTER, LONG(1), LONG(_ARRAYS + 16 * len(lane_bytes)))
-    for n, size in enumerate(lane_bytes):
-        listing, place = (ARGUMENTS, n) if n < num_inputs else (RESULTS, n - num_inputs)
-        array = b.get(b.get(frame, listing), 8 * place)
-        lanes = b.get(b.get(array, DIMS), 0, LONG)  # the last array is a result, so it has them all
+    arrays = [b.get(b.get(frame, ARGUMENTS), 8 * n) for n in range(num_inputs)]
+    arrays += [b.get(b.get(frame, RESULTS), 8 * n) for n in range(len(lane_bytes) - num_inputs)]
+    lengths = [b.get(b.get(array, DIMS), 0, LONG) for array in arrays]
+    lanes = lengths[-1]  # the last array is a result, so it has them all
+    shares = _threads_for(b, b.sdiv(lanes, LONG(lanes_for_a_thread)))
+    job = call(b, "calloc", POINTER, LONG(1), _job_bytes(b, len(arrays), shares))
+    for n, (array, length, size) in enumerate(zip(arrays, lengths, lane_bytes, strict=True)):
         b.put(job, _ARRAYS + 16 * n, b.get(array, DATA))
-        b.put(job, _ARRAYS + 16 * n + 8, b.select(b.icmp_signed("==", lanes, LONG(1)), LONG(0), LONG(size)))
+        b.put(job, _ARRAYS + 16 * n + 8, b.select(b.icmp_signed("==", length, LONG(1)), LONG(0), LONG(size)))
     b.put(job, _LANES, lanes)
-    b.put(job, _USERS, LONG(1))
-    wanted = b.sdiv(lanes, LONG(lanes_for_a_thread))
-    with b.if_then(b.icmp_signed(">", wanted, LONG(1))):
-        _call_helpers(b, helper.function, job, wanted)
+    b.put(job, _SHARES, shares)
+    b.put(job, _USERS, shares)
+    with (
+        b.counting(LONG(1), shares),
+        b.if_then(_refused(b, "ThreadPool_Schedule", untyped(helper.function), job)),
+    ):
+        b.bump(job, _USERS, LONG(-1))
     b.call(work, [job])
     with b.forever() as go_on_if:  # each helper has at most one chunk left
         go_on_if(b.icmp_signed("<", b.load_atomic(b.at(job, _DONE), "acquire", 8, typ=LONG), lanes))
@@ -163,25 +183,26 @@ def _add_handler(work: ir.Function, num_inputs: int, lane_bytes: list[int], lane
     b.ret(_NULL)
 
 
-def _call_helpers(b: _Builder, helper: ir.Function, job: Any, wanted: Any) -> None:
-    """On XLA's own threads, so that a limit on those holds here too."""
-    api, context = b.get(b.argument, API), b.get(b.argument, CONTEXT)
+def _threads_for(b: _Builder, wanted: Any) -> Any:
+    """The caller and its helpers. They are XLA's own threads, so that a limit on those holds here too."""
+    b.store(LONG(1), threads := b.variable(LONG))
+    with b.if_then(b.icmp_signed(">", wanted, LONG(1))):
+        _refused(b, "ThreadPool_NumThreads", untyped(threads))
+    most = call(b, "llvm.smin.i64", LONG, wanted, b.load(threads, typ=LONG))
+    return call(b, "llvm.smax.i64", LONG, most, LONG(1))
+
+
+def _refused(b: _Builder, name: str, *fields: Any) -> Any:
+    """Within the handler, call a function of XLA's interface, and tell whether that failed."""
 
     def ask(name: str, *fields: Any) -> Any:
         request = untyped(b.variable(LONG, 2 + len(fields)))
         for n, field in enumerate((LONG(16 + 8 * len(fields)), _NULL, *fields)):
             b.put(request, 8 * n, field)
         kind = ir.FunctionType(POINTER, [POINTER]).as_pointer()
-        return b.call(b.get(api, offset_of_function(name), kind), [request])
+        return b.call(b.get(b.get(b.argument, API), offset_of_function(name), kind), [request])
 
-    def failed(error: Any) -> Any:
-        with b.if_then(flag := b.icmp_unsigned("!=", error, _NULL)):
-            ask("Error_Destroy", error)
-        return flag
-
-    b.store(LONG(1), threads := b.alloca(LONG))
-    failed(ask("ThreadPool_NumThreads", context, untyped(threads)))
-    with b.counting(LONG(1), call(b, "llvm.smin.i64", LONG, wanted, b.load(threads, typ=LONG))):
-        b.bump(job, _USERS, LONG(1))
-        with b.if_then(failed(ask("ThreadPool_Schedule", context, untyped(helper), job))):
-            b.bump(job, _USERS, LONG(-1))
+    error = ask(name, b.get(b.argument, CONTEXT), *fields)
+    with b.if_then(failed := b.icmp_unsigned("!=", error, _NULL)):
+        ask("Error_Destroy", error)
+    return failed
