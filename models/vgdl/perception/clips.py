@@ -21,6 +21,7 @@ MAX_CLIPS = 256
 MAX_RECORDS = 16_384  # over all clips; this and MAX_CLIPS bound the cost of scoring a theory
 # Clips kept for each kind of misprediction: those still unexplained, and in all. One is enough for a kind of event.
 OPEN_SURPRISES, SURPRISES = 3, 12
+REPEATS = 4  # more examples of each move, set aside for the final beliefs
 CROWD = 64  # with more active sprites than this, a clip has only some
 
 
@@ -155,6 +156,8 @@ class ClipStore:
         self.clips: list[Clip] = []
         self._examples: Counter[Hashable] = Counter()
         self._unexplained: Counter[int] = Counter()
+        self._spare: list[Clip] = []
+        self._repeats: Counter[Hashable] = Counter()
 
     def review(self, mistakes: Iterable[int]) -> None:
         """Note what a new best theory gets wrong in each clip. One that fits them all must face new ones."""
@@ -173,8 +176,25 @@ class ClipStore:
             self._unexplained[mistake] += 1
             self.clips.append(clip)
             self._examples.update(clip.features)
+        else:
+            self._set_aside(clip)
         while wanted and not fits(self.clips):
             commonest = max(self.clips[:-1], key=lambda old: min(self._examples[f] for f in old.features))
             self.clips.remove(commonest)
             self._examples.subtract(commonest.features)
         return wanted
+
+    def _set_aside(self, clip: Clip) -> None:
+        moves = {f[:3] for f in clip.features if isinstance(f, tuple) and f[0] == "move" and len(f) > 3}
+        if any(self._repeats[move] < REPEATS for move in moves):
+            self._repeats.update(moves)
+            if fits([*self._spare, clip]):
+                self._spare.append(clip)
+
+    def add_repeats(self) -> None:
+        """One example of a move is enough to plan by, but it takes several to rule out that it was luck."""
+        for clip in self._spare:
+            if fits([*self.clips, clip]):
+                self.clips.append(clip)
+                self._examples.update(clip.features)
+        self._spare = []

@@ -163,6 +163,8 @@ class Learner:
         single change leads from a roundabout account of that to the plain one; and one rule at a time where it has
         been tested, since another of its rules may be needed.
         """
+        self.check_predictions()
+        self.store.add_repeats()
         self.think(1)
         assert self.population is not None
         blind, met = unguided(self.prior, self.capacity), self.known.met

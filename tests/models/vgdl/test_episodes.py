@@ -61,7 +61,7 @@ def test_version_1_opens(tmp_path, text):
         (VERSION_1.replace('"avatar"', '"time":"noon","keys":[],"avatar"'), ":2: time must be"),
         (VERSION_1.replace('"avatar"', '"time":1,"keys":[3],"avatar"'), ":2: keys must be"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_broken_episode_is_refused_with_its_line(tmp_path, text, message):
     with pytest.raises(InputError, match=message):

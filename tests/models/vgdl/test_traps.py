@@ -66,6 +66,8 @@ def test_a_false_warning_is_defied_once_heeding_it_keeps_losing():
     assert (result.levels_won, result.lives_lost) == (1, 3)
     assert result.teachers[0].refuted == ("touching black can kill you",)
     assert "kill" not in result.advice
+    # Three walks straight to the cake are not put down to luck.
+    assert sum(weight for weight, game in result.beliefs.samples if game["black"].cls == "RandomNPC") < 0.2
 
 
 def test_a_still_thing_is_shot_once_the_known_way_to_win_has_failed():

@@ -103,7 +103,10 @@ class EmpaInterpreter(Interpreter):
         met = set()
         for rule in self.rules:
             actors, partners = map(self.listed, rule.written or (rule.actor, rule.partner))
-            for actor in actors if partners or rule.partner == EDGE else ():
+            few, many = sorted((actors, partners), key=len)
+            if rule.partner != EDGE and not any(self.overlapping(sprite, many) for sprite in few):
+                continue
+            for actor in actors:
                 if rule.partner == EDGE and self.outside(actor):
                     self.apply(rule, actor, None)
                 for partner in self.overlapping(actor, partners):

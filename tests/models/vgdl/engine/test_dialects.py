@@ -24,10 +24,13 @@ FIELDS = ("sprites", "resources", "score", "won", "lost")
 PINNED = Path(__file__).with_name("pinned")
 
 
-@pytest.mark.parametrize("player", [FedSession, FedInterpreter])
-def test_every_recording_replays_with_its_draws(shared, player):
+@pytest.mark.parametrize(
+    ("player", "stride"),
+    [(FedSession, 1), (FedInterpreter, 7), pytest.param(FedInterpreter, 1, marks=pytest.mark.slow)],
+)
+def test_every_recording_replays_with_its_draws(shared, player, stride):
     paths = sorted((shared / "vgdl" / "empa" / "recordings").glob("*/*.jsonl.gz"))
-    for path in paths:
+    for path in paths[::stride]:
         game, header, frames = read_empa_recording(path)
         episode = player(game.at(header["level"]), header["level"])
         for frame in frames:
