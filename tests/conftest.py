@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -9,6 +10,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(
+    50_000, 10, 10
+)  # tracing makes many lasting objects, which would be searched again and again
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
