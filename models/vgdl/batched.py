@@ -27,9 +27,8 @@ class State(NamedTuple):
     """Every field has one row for each copy."""
 
     memory: jax.Array
-    reward: (
-        jax.Array
-    )  # the change in score over the last key press; a float if the game has fractional scores
+    # The change in score over the last key press; a float if the game has fractional scores.
+    reward: jax.Array
     won: jax.Array
     lost: jax.Array
     cut_off: jax.Array

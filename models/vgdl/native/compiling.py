@@ -37,9 +37,8 @@ def mend_cache_on_reading() -> None:
 def configure_jax(cache: bool = True, one_core: bool = False) -> None:
     """Settings for a process that only plays games. The library never makes them by itself."""
     mend_cache_on_reading()
-    gc.set_threshold(
-        100_000, 50, 50
-    )  # tracing makes many lasting objects, which would be searched again and again
+    # Tracing makes many lasting objects, which would be searched again and again.
+    gc.set_threshold(100_000, 50, 50)
     if one_core:
         os.environ["PJRT_NPROC"] = "1"
     jax.config.update("jax_platforms", "cpu")

@@ -22,9 +22,8 @@ EXTENSION, API, CONTEXT, ARGUMENTS, RESULTS = 8, 16, 24, 72, 112
 TYPE, METADATA, ASKS_FOR_METADATA = 8, 24, 1
 METADATA_VALUES = (24, 0), (28, 1), (32, 0)  # version 0.1 of the interface, and no traits
 DATA, DIMS, _FUNCTIONS = 24, 40, 48
-_ARRAY_DATA = (
-    object.__basicsize__
-)  # where NumPy's `PyArray_DATA` reads, which is part of its stable interface
+# Where NumPy's `PyArray_DATA` reads, which is part of its stable interface.
+_ARRAY_DATA = object.__basicsize__
 # Byte offsets in a job, which threads share. A pointer and a stride for each array follow, and then how many lanes
 # have been taken from each thread's share. What threads write is kept a cache line from all else.
 _LINE = 128

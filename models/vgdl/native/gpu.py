@@ -15,9 +15,8 @@ from .lowering import Signature, lower
 from .machine import Staged, lane_bytes, optimised
 from .operations import BYTE, INT, LONG, POINTER, call
 
-THREADS_PER_BLOCK = (
-    32  # lanes branch apart and wait on memory, so small blocks spread them over more processors
-)
+# Lanes branch apart and wait on memory, so small blocks spread them over more processors.
+THREADS_PER_BLOCK = 32
 _INTERNAL_ERROR = 13  # an XLA_FFI_Error_Code
 _Function = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
 

@@ -291,7 +291,8 @@ class Learner:
     def speaker_correction(self, theories: Sequence[Theory]) -> np.ndarray:
         """Log importance weights, from the likelihood of the assertions to that of the teachers' speaker."""
         if self.advice:
-            games = [game_of_theory(theory, self.known, self.tracker.colors) for theory in theories]
+            known = self.known
+            games = [game_of_theory(theory, known, self.tracker.colors) for theory in theories]
             if (scores := self.advice.speaker_log_likelihood(games)) is not None:
                 return scores - list(map(self._told, theories))
         return np.zeros(len(theories))
