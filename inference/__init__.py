@@ -15,7 +15,15 @@ if TYPE_CHECKING:
     from ppl.inference.gibbs_sampling import gibbs
     from ppl.inference.gradients import hmc, mala, nuts, score_gradient
     from ppl.inference.kernels import Kernel, cycle, kernel, mixture, repeat
-    from ppl.inference.metropolis import accept, involutive_mh, mh, proposal_mh, random_walk_mh, symmetric_mh
+    from ppl.inference.metropolis import (
+        accept,
+        involutive_mh,
+        mh,
+        proposal_mh,
+        random_walk_mh,
+        surrogate_mh,
+        symmetric_mh,
+    )
     from ppl.inference.particle_mcmc import Marginal, conditional_smc, particle_mh
     from ppl.inference.population import DeadPopulationWarning, Population
     from ppl.inference.predictive import posterior_predictive
@@ -78,6 +86,7 @@ __all__ = [
     "single_site_mh",
     "smc_step",
     "stratified",
+    "surrogate_mh",
     "symmetric_mh",
     "systematic",
     "tempered_smc",

@@ -190,6 +190,21 @@ def symmetric_mh(
     return accept(derive(key, "accept"), trace, new, _ratio(weight, 0.0, backward))
 
 
+@takes_data
+def surrogate_mh(
+    key: Key, model: GenerativeFunction, trace: Trace, propose: Callable[[Key, Trace], tuple[Choices, Any]]
+) -> tuple[Trace, jax.Array]:
+    """Propose where a chain on a cheaper density has got to, and correct for the difference. The model runs once.
+
+    `propose(key, trace)` returns the choices, and the cheaper log density there less that at the trace. Its chain must
+    be reversible, as any number of repeats of one Metropolis move is, and must always propose the same addresses.
+    """
+    choices, surrogate_gain = propose(derive(key, "propose"), trace)
+    new, weight, discard = propose_update(key, model, trace, choices)
+    backward = unproposed(trace, new, discard, read_choices(choices))
+    return accept(derive(key, "accept"), trace, new, _ratio(weight, surrogate_gain, backward))
+
+
 def jitter(key: Key, trace: Trace, entries: Entries, scale: Any, apart_from: Any = ()) -> Entries:
     """The selected live choices, plus Gaussian noise."""
     moved = {}

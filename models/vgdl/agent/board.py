@@ -1,7 +1,7 @@
 """The present frame as a planner needs it: sprites numbered by the types of the game that it believes in."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import jax
@@ -41,10 +41,17 @@ def bits(flags: np.ndarray) -> np.int32:
     return np.int32(mask_of(np.flatnonzero(flags)))
 
 
+@lru_cache(maxsize=8)
+def _kinds_by_color(game: Game) -> dict[str, int]:
+    """Of types that look the same, the last; but one that is only held is never on the board."""
+    ranked = sorted(game.index, key=lambda name: name not in game.resources)
+    return {game[name].color: game.index[name] for name in ranked}
+
+
 class Board:
     def __init__(self, game: Game, tracker: Tracker) -> None:
         observation = tracker.observation
-        by_color = {sprite.color: kind for kind, sprite in enumerate(game.types)}
+        by_color = _kinds_by_color(game)
         self._records, self._vocabulary = tracker.records, game.vocabulary
         self._kinds = np.array(
             [by_color.get(color, -1) for color in tracker.colors]
@@ -60,6 +67,7 @@ class Board:
         self.facing = int(self._records[self.avatar, Record.HEADING])
         self.held = {name: observation.held.get(game[name].color, 0) for name in game.resources}
         self.num_movers = max(int((tracker.stride[self._records[:, Record.KIND]] > 0).sum()), 1)
+        self.idle, self._game = self._records[:, Record.IDLE], game
         self.counts = np.bincount(self.kind, minlength=len(game.types))
 
     @property
@@ -76,6 +84,11 @@ class Board:
     def cell(self) -> np.ndarray:
         """The cell that each sprite is most in."""
         return self.cell_at(self.x, self.y)
+
+    @cached_property
+    def settled(self) -> np.ndarray:
+        """Flags for the sprites that have missed several moves, if they ever make any."""
+        return self.idle > np.array([3 * max(sprite.cooldown, 1) for sprite in self._game.types])[self.kind]
 
     @cached_property
     def _corners(self) -> np.ndarray:
@@ -99,9 +112,9 @@ class Board:
         """Leaves room for births."""
         return Size.fitting(self._vocabulary, len(self.kind) + 100, self.width * self.height, len(self.held))
 
-    def situation(self, kinds: np.ndarray | None = None) -> Situation:
-        """The board with only the flagged kinds, or with all."""
-        keep = np.ones(len(self.kind), bool) if kinds is None else kinds[self.kind]
+    def situation(self, sprites: np.ndarray | None = None) -> Situation:
+        """The board with only the flagged sprites, or with all."""
+        keep = np.ones(len(self.kind), bool) if sprites is None else sprites
         records, held = np.zeros((self.size.rows, Record.NEXT), np.int32), np.zeros(MAX_TYPES, np.int32)
         records[: keep.sum()] = self._records[keep, : Record.NEXT]
         records[: keep.sum(), Record.KIND] = self.kind[keep]

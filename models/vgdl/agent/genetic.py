@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..perception.tracker import Tracker
 from ..rules.grid import Action
 from ..syntax.game import Game
 from .board import Board
-from .goals import IDLE, Goal
+from .goals import IDLE
 from .knowledge import Knowledge
+from .means import Goal
 from .objectives import Outlook
 from .planner import available_keys
 from .rollouts import Weights
@@ -37,7 +39,7 @@ def subgoal_values(knowledge: Knowledge, board: Board) -> np.ndarray:
     use = np.max([value * (flags | flags.T) for value, flags in uses], axis=0)
     present = (board.counts > 0) & ~roles.is_player & ~roles.is_shot
     movable = (roles.pushable & present) | roles.is_shot | (np.arange(len(present)) == roles.avatar)
-    values = (knowledge.disagreement + use) * (movable[:, None] & present & ~np.diag(board.counts < 2))
+    values = (knowledge.odds.disagreement + use) * (movable[:, None] & present & ~np.diag(board.counts < 2))
     values[roles.avatar] *= ~roles.deadly(board.held)
     return values
 
@@ -64,6 +66,9 @@ class GeneticPlanner:
         key, self._plan = self._plan[0], self._plan[1:]
         self._keys_left -= 1
         return Action(key)
+
+    def go_on(self, game: Game, tracker: Tracker) -> None:
+        """It thinks at every key."""
 
     def _simulator(self, outlook: Outlook) -> Simulator:
         knowledge, board = outlook.knowledge, outlook.board

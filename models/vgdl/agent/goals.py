@@ -1,238 +1,228 @@
-"""What to try next, best first: winning, then contacts that would teach something, then guesses at the win."""
+"""What to try next. Each goal is scored by what it may gain and teach, less what it may cost, over the particles.
+
+A score is in levels won.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from .board import Board
 from .knowledge import Knowledge
+from .means import Goal, Means, flagged
 
-CROWD = 30  # a colour with more sprites than this is probably scenery, and is tried last
-PATIENCE = 600  # frames to wait, in case waiting wins, before touching something that moves
-
-
-@dataclass(frozen=True)
-class Goal:
-    text: str = field(compare=False)
-    contacts: tuple[tuple[int, int], ...] = ()  # to bring about any one of
-    clear: tuple[int, ...] = ()  # kinds to be rid of,
-    spare: int = 0  # but for this many sprites
-    touch: tuple[int, ...] = ()  # kinds to head for
-    shoot: tuple[int, ...] = ()
-    shove: tuple[int, ...] = ()  # kinds to walk into where there is room behind them
-    trusts: tuple[int, ...] = ()  # kinds that a pushed thing is hoped to pass over,
-    treads: tuple[int, ...] = ()  # and that the avatar is
-    frees: tuple[int, ...] = ()  # head only for what is next to these kinds
-
+LIFE, DEAD_END = 0.5, 0.2  # what each costs
+CURIOSITY = 0.15  # what it is worth to learn of a contact with something that need not go
+PAYING = 0.3  # points hint at the goal
+ADVISED = 0.5
+THREAT = 0.25  # the worth of a way to be rid of a mover, and again if it destroys what must stay
+HALF_WORTH = 10  # a colour with this many sprites is half as likely to be the point of the game
+MOVER_KILLS = 0.6  # the prior takes no account of class, but in games what moves is often deadly
+RETEST = 0.4  # the share of its doubt that a contact regains with more in hand
+INDIRECT = 0.9  # a means is worth this share of its end
+PATIENCE = 600  # frames to wait, in case waiting wins, before taking what is likely to cost a life
 
 IDLE = Goal("stay safe")
+GIVE_UP = "start again: the level can no longer be won"
+Scored = tuple[float, Goal]
 
 
-def _kinds(flags: np.ndarray) -> tuple[int, ...]:
-    return tuple(np.flatnonzero(flags).tolist())
-
-
-class Agenda:
-    """`restless` says that an earlier attempt at this level ran out of time."""
+class Agenda(Means):
+    """The goals, best first. `restless` says that an earlier attempt at this level ran out of time."""
 
     def __init__(self, knowledge: Knowledge, board: Board, restless: bool) -> None:
-        self.knowledge, self.board, self.roles = knowledge, board, knowledge.roles
-        roles = self.roles
-        self.present = (board.counts > 0) & ~roles.is_player & ~roles.is_shot
-        self.crowd = board.counts > min(CROWD, board.width + board.height)  # small rooms have few walls
-        self.deadly = roles.deadly(board.held)
-        self.knows_win = roles.wins_by_waiting or roles.must_go.any()
-        self.restless = restless
+        super().__init__(knowledge, board)
+        roles, odds = self.roles, knowledge.odds
+        self.you, self.rarity = (
+            roles.avatar,
+            1 / (1 + board.counts / min(HALF_WORTH, (board.width + board.height) / 4)),
+        )
         self.impatient = restless or board.time > PATIENCE or not (roles.lively & self.present).any()
-
-    def names(self, flags: Any) -> str:
-        return " or ".join(self.knowledge.game.types[kind].color.lower() for kind in _kinds(flags))
+        # Knowledge is worth little while it only has to wait: for the clock, or for the rest of what must go.
+        finite = np.array([sprite.total is not None for sprite in knowledge.game.types])
+        waits = roles.wins_by_waiting or (roles.offspring(roles.must_go) & finite & self.present).any()
+        self.need = (
+            0.1 if waits and not (restless or knowledge.setbacks > 1 or board.time > 2 * PATIENCE) else 1.0
+        )
+        raiders = roles.removes[roles.protected].any(0) & ~roles.protected & roles.lively
+        self.threat = THREAT * (1.0 * (roles.moves & ~roles.protected) + raiders)
+        self.raiders, self.matter = raiders, (CURIOSITY + odds.must_go) * self.rarity
 
     def __iter__(self) -> Iterator[Goal]:
-        roles, present = self.roles, self.present
-        if self.knows_win:
-            if self.knowledge.thwarted:  # what it knows was not enough, and a shot at a still thing is quick
-                yield from self.shots(~roles.moves)
-            yield from self.winning()
-            yield from self.shots()
-            yield from self.advised()
-            yield from self.interceptions()
-            finite = np.array([sprite.total is not None for sprite in self.knowledge.game.types])
-            more_to_come = (roles.offspring(roles.must_go) & finite & present).any()
-            if (roles.wins_by_waiting or more_to_come) and not self.restless:
-                return
-            yield from self.hopes()
-            yield from self.freeing_allies()
-            yield from self.guesses(rewarded=True)
-            barred = (roles.removes[:, roles.avatar] & roles.must_go & present).any()
-            stages = [self.pushes, self.touches] if barred else [self.touches, self.pushes]
-        else:
-            if not self.impatient:
-                yield from self.winning()
-            yield from self.guesses(rewarded=True)
-            yield from self.shots()
-            yield from self.advised()
-            yield from self.interceptions()
-            stages = [self.touches, self.pushes]
-        warned = self.knowledge.warned
-        for stage in stages:
-            yield from stage(~self.crowd & ~(warned & (stage == self.touches)))
-        yield from self.retests()
-        yield from self.touches(self.crowd & ~warned)
-        if self.restless:
-            yield from self.touches(~warned, lively=True)
-        yield from self.guesses(rewarded=False)
-        yield from self.pushes(self.crowd)
-        yield from self.touches(warned)
-        if not self.knows_win:
-            yield from self.winning()
-        if self.impatient:
-            yield from self.touches(~warned, lively=True)
-            yield from self.touches(warned, lively=True)
-            yield from self.reruns()
+        sources = self.wins, self.guesses, self.shots, self.touches, self.pushes, self.meetings
+        scored = sorted((entry for source in sources for entry in source()), key=lambda entry: -entry[0])
+        yield from (goal for score, goal in scored if score > 0)
+        if self.impatient:  # doing nothing would cost the life as well
+            yield from (goal for score, goal in scored if score <= 0)
+        if not self.roles.must_go.any():
+            yield self.upkeep("score points")
 
-    def aimed(self, goal: Goal, worth: np.ndarray, among: np.ndarray) -> Goal:
-        """The goal, heading for those kinds that it pays to touch or to shoot."""
-        roles, among = self.roles, among & self.present
-        untested = self.knowledge.untested[roles.avatar]
-        touch = (roles.gain_by(roles.avatar, worth) > 0) & ~self.deadly & ~untested
-        shoot = np.zeros_like(touch) if roles.shot is None else roles.gain_by(roles.shot, worth) > 0
-        return replace(goal, touch=_kinds(touch & among), shoot=_kinds(shoot & among))
+    def upkeep(self, text: str) -> Goal:
+        roles = self.roles
+        text = f"protect {self.names(roles.protected)}" if roles.protected.any() else text
+        return self.aimed(Goal(text), roles.worth + roles.protected, self.present)
 
-    def winning(self) -> Iterator[Goal]:
-        roles, game = self.roles, self.knowledge.game
-        goals = []
-        for ending in game.endings:
-            if ending.win and ending.types:
-                kinds = np.array([sprite.name in ending.types for sprite in game.types])
-                text = f"win: remove every {self.names(kinds & self.present) or 'last one'}"
-                goals.append(Goal(text, clear=_kinds(kinds), spare=ending.limit))
-        fallback = f"protect {self.names(roles.protected)}" if roles.protected.any() else "score points"
-        for goal in goals or [Goal(fallback)]:
-            yield self.aimed(goal, roles.worth + roles.protected, self.present)
+    def giving_up(self) -> Goal | None:
+        """Walking into what kills, unless waiting may yet win."""
+        fatal = self.deadly & self.present
+        if not fatal.any() or not self.roles.must_go.any() or self.knowledge.odds.waiting_wins > 0.5:
+            return None
+        return Goal(
+            GIVE_UP,
+            tuple((self.you, kind) for kind in flagged(fatal)),
+            touch=flagged(fatal),
+            dares=flagged(fatal),
+        )
 
-    def hopes(self) -> Iterator[Goal]:
+    def ranked(self, score: float, goals: Iterator[Goal]) -> Iterator[Scored]:
+        return ((score * INDIRECT**step, goal) for step, goal in enumerate(goals))
+
+    def wins(self) -> Iterator[Scored]:
+        """The ways to win of the best theory, and then of the other particles."""
+        roles, game, knowledge = self.roles, self.knowledge.game, self.knowledge
+        best = [
+            (tuple(game.index[name] for name in e.types), e.limit, 1.0)
+            for e in game.endings
+            if e.win and e.types
+        ]
+        for kinds, spare, share in (*best, *(way for way in knowledge.odds.wins if way[2] > PAYING and best)):
+            group = self.flags(kinds)
+            goal = Goal(
+                f"win: remove every {self.names(group & self.present) or 'last one'}",
+                clear=kinds,
+                spare=spare,
+            )
+            worth = np.where(group & ~roles.is_shot, -1.0, roles.worth + roles.protected)
+            # The fewer there are to remove, the sooner it is done.
+            share -= 1e-3 * self.board.counts[group].sum() * (len(best) > 1)
+            direct, *others = self.to_clear(goal, worth, self.present)
+            # Points alone are no way to win, and must not put off one that is.
+            aims = list(direct.touch + direct.shoot)
+            others.insert(0 if not aims or group[aims].any() else len(others), direct)
+            yield from self.ranked(share, iter(others))
+            yield from self.ranked(0.4 * share * self.need, self.hopes(direct))
+            yield from self.ranked(0.3 * share * self.need, self.to_reach(direct))
+        if not best and (roles.wins_by_waiting or not self.impatient):
+            yield (
+                1.0 if roles.wins_by_waiting or roles.protected.any() else PAYING,
+                self.upkeep("score points"),
+            )
+
+    def hopes(self, goal: Goal) -> Iterator[Goal]:
         """Winning by pushing, if untested things turn out not to be in the way."""
         knowledge, roles = self.knowledge, self.roles
         if (boxes := roles.pushable & self.present).any():
-            trusts = _kinds(knowledge.untested[boxes].any(0) & ~self.crowd & ~roles.pushable)
-            treads = _kinds(knowledge.untested[roles.avatar] & (self.board.counts == 0) & ~roles.lively)
-            yield from (
-                replace(goal, trusts=trusts, treads=treads) for goal in self.winning() if trusts or treads
-            )
+            trusts = flagged(knowledge.untested[boxes].any(0) & (self.rarity > 0.25) & ~roles.pushable)
+            treads = flagged(knowledge.untested[self.you] & (self.board.counts == 0) & ~roles.lively)
+            if trusts or treads:
+                yield replace(goal, trusts=trusts, treads=treads)
 
-    def value(self, one: int) -> np.ndarray:
-        """Of testing each contact of a kind. Disagreement is noisy, and rare colours are the likelier goals."""
+    def guesses(self) -> Iterator[Scored]:
+        """Clearing a colour, in case that wins."""
+        roles, odds = self.roles, self.knowledge.odds
+        pays = (roles.removes & ((roles.points > 0) | (roles.points.T > 0))).any(1)
+        gains = 0.5 * odds.must_go * self.rarity + PAYING * pays * (1 - odds.must_stay)
+        for kind in flagged(roles.removes.any(1) & self.present & ~roles.protected & ~roles.must_go):
+            only = self.flags([kind])
+            goal = Goal(f"guess: remove every {self.names(only)}", clear=(kind,))
+            yield from self.ranked(self.need * gains[kind], self.to_clear(goal, -100.0 * only, only))
+
+    def lessons(self, tool: int) -> np.ndarray:
+        """For each kind, what bringing the tool into contact with it is expected to teach."""
         knowledge = self.knowledge
-        return (1 + knowledge.disagreement[one] + knowledge.win_odds) / np.maximum(self.board.counts, 1)
+        doubt = knowledge.untested[tool] * (0.9 + 0.4 * knowledge.odds.disagreement[tool])
+        return doubt * (self.matter + ADVISED * knowledge.commended[tool]) * self.present
 
-    def shots(self, among: np.ndarray | bool = True) -> Iterator[Goal]:
-        shot = self.roles.shot
+    def shots(self) -> Iterator[Scored]:
+        """They risk no life, so they are worth making even while it only has to wait."""
+        roles, shot = self.roles, self.roles.shot
         if shot is None:
             return
-        marks = self.knowledge.untested[shot] & self.present & ~self.roles.protected & among
-        for group in (marks & self.roles.moves, marks & ~self.roles.moves & ~self.crowd):
-            if group.any():
-                contacts = tuple((shot, kind) for kind in _kinds(group))
-                yield Goal(f"explore: shoot {self.names(group)}", contacts, shoot=_kinds(group))
+        values = (
+            self.lessons(shot) + self.threat * self.knowledge.untested[shot] * self.present
+        ) * ~roles.protected
+        values *= 1 + 5 * (self.knowledge.setbacks > 0) * ~roles.moves  # what it knew was not enough
+        for group in (roles.moves, ~roles.moves & (self.rarity > 0.25), ~roles.moves & (self.rarity <= 0.25)):
+            if (marks := group & (values > 0)).any():
+                contacts = tuple((shot, kind) for kind in flagged(marks))
+                yield (
+                    values[marks].max(),
+                    Goal(f"explore: shoot {self.names(marks)}", contacts, shoot=flagged(marks)),
+                )
 
     def touch(self, kind: int, why: str = "explore") -> Goal:
-        name = self.knowledge.game.types[kind].color.lower()
         still = () if self.roles.lively[kind] else (kind,)
-        return Goal(f"{why}: touch {name}", ((self.roles.avatar, kind),), touch=(kind,), shove=still)
-
-    def advised(self) -> Iterator[Goal]:
-        """Experiments that advice recommends, the strongest first. Running into a mover takes a good reason."""
-        knowledge, roles = self.knowledge, self.roles
-        strength = knowledge.commended * knowledge.untested * self.present
-        wanted = (~roles.lively | (roles.must_go & (roles.shot is None))) & ~roles.protected
-        touches = strength[roles.avatar] * wanted
-        yield from (self.touch(kind, "advice") for kind in sorted(_kinds(touches), key=lambda k: -touches[k]))
-        pairs = (strength > 0) & (roles.pushable & self.present)[:, None] & ~roles.moves
-        if pairs.any():
-            yield self.push(pairs, "advice")
-
-    def interceptions(self) -> Iterator[Goal]:
-        """Running into a mover that destroys what must be kept. With a weapon, that waits for a setback or two."""
-        knowledge, roles = self.knowledge, self.roles
-        threats = roles.removes[roles.protected].any(0) & ~roles.protected & ~knowledge.warned
-        if roles.shot is not None:
-            threats &= knowledge.braved & ~roles.removes[:, roles.shot]
-        yield from (
-            self.touch(kind)
-            for kind in _kinds(threats & roles.lively & self.present & knowledge.untested[roles.avatar])
+        return Goal(
+            f"{why}: touch {self.names(self.flags([kind]))}", ((self.you, kind),), touch=(kind,), shove=still
         )
 
-    def push(self, pairs: np.ndarray, why: str = "explore") -> Goal:
-        text = f"{why}: push {self.names(pairs.any(1))} into {self.names(pairs.any(0))}"
-        return Goal(text, tuple((a, b) for a, b in np.argwhere(pairs).tolist()))
-
-    def touches(self, among: np.ndarray, lively: bool = False) -> Iterator[Goal]:
-        roles = self.roles
-        flags = self.knowledge.untested[roles.avatar] & self.present & among & (roles.lively == lively)
-        value = self.value(roles.avatar)
-        for kind in _kinds(self.knowledge.unshoved & self.present & among & ~roles.lively):
-            yield Goal(f"explore: push {self.knowledge.game.types[kind].color.lower()}", shove=(kind,))
-        yield from (self.touch(kind) for kind in sorted(_kinds(flags), key=lambda kind: -value[kind]))
-
-    def pushes(self, among: np.ndarray) -> Iterator[Goal]:
-        """A box pushed into a corner is lost, so those that the win needs are risked last."""
-        roles, counts = self.roles, self.board.counts
-        pairs = self.knowledge.untested & (roles.pushable & self.present)[:, None]
-        pairs &= self.present & among & ~roles.moves & ~np.diag(counts < 2)
-        risk = (
-            1 * (roles.must_go | roles.protected)[:, None]
-            + 2 * roles.pushable
-            + 2 * np.eye(len(counts), dtype=int)
+    def touches(self) -> Iterator[Scored]:
+        knowledge, roles, you = self.knowledge, self.roles, self.you
+        untested, advised = knowledge.untested[you], knowledge.commended[you] * knowledge.untested[you]
+        # Running into a raider or a quarry is the way to stop it, unless a shot might do that.
+        unarmed = roles.shot is None or knowledge.braved & ~roles.removes[:, roles.shot]
+        urgent = untested * unarmed * (2 * self.threat * self.raiders + roles.lively * roles.must_go * LIFE)
+        teach = self.need * self.lessons(you) * ~(roles.protected & roles.lively) + urgent
+        kills = np.maximum(
+            knowledge.odds.kills, np.where(roles.lively, MOVER_KILLS * (1 - advised * unarmed), 0.1)
         )
-        yield from (self.push(pairs & (risk == level)) for level in np.unique(risk[pairs]))
-
-    def retests(self) -> Iterator[Goal]:
-        """What killed, or took a resource, may do otherwise with other things in hand."""
-        knowledge, roles, held = self.knowledge, self.roles, self.board.held
-        hazards = (roles.kills[roles.avatar] | knowledge.untested_bare) & ~roles.lively
-        lacking = np.array([held.get(name) == 0 for name in knowledge.game.index])
-        if (hazards & self.present).any():
-            yield from (self.touch(kind, "collect") for kind in _kinds(lacking & self.present))
-        flags = hazards & self.present & knowledge.untested_as_held & (any(held.values()) | ~roles.lethal)
-        yield from (self.touch(kind) for kind in _kinds(flags))
-
-    def guesses(self, rewarded: bool) -> Iterator[Goal]:
-        """Clearing a colour, in case that wins."""
-        roles = self.roles
-        tools = roles.pushable | roles.is_shot | roles.is_player
-        ways = roles.removes & (tools | roles.pushable[:, None])
-        pays = (ways & ((roles.points > 0) | (roles.points.T > 0))).any(1)
-        flags = ways.any(1) & self.present & ~roles.protected & ~roles.must_go & (pays == rewarded)
-        value = (0.1 + self.knowledge.win_odds) / np.maximum(self.board.counts, 1)
-        for kind in sorted(_kinds(flags), key=lambda kind: -value[kind]):
-            only = np.arange(len(flags)) == kind
-            yield self.aimed(
-                Goal(f"guess: remove every {self.names(only)}", clear=(kind,)), -1.0 * only, only
+        kills = np.maximum(kills, 0.9 * knowledge.warned)
+        scores = teach - LIFE * kills
+        for kind in flagged(untested & self.present):
+            yield scores[kind], self.touch(kind, "advice" if advised[kind] else "explore")
+        for kind in flagged(knowledge.unshoved & self.present & ~roles.lively & (self.rarity > 0.25)):
+            yield (
+                self.need * self.matter[kind],
+                Goal(f"explore: push {self.names(self.flags([kind]))}", shove=(kind,)),
             )
+        # What did nothing, blocked or killed may do otherwise with more in hand.
+        again = knowledge.untested_as_held & self.present & ~untested & ~roles.lively & ~roles.pushable
+        again &= ~roles.removes[:, you] | roles.lethal
+        again |= knowledge.untested_bare & self.present & knowledge.untested_as_held
+        for kind in flagged(again):
+            yield self.need * RETEST * self.matter[kind] - LIFE * 0.15 * self.deadly[kind], self.touch(kind)
+        yield from self.ranked(self.need * RETEST * CURIOSITY, self.to_gather(set(self.board.held)))
+        # With nothing else left, look again at what was seen least.
+        for kind in flagged(
+            self.present & ~untested & ~self.deadly & ~roles.pushable & (knowledge.tests[you] < 3)
+        ):
+            yield -LIFE - 0.01 * knowledge.tests[you, kind], self.touch(kind)
+        # Something untested may be reached only over what kills, and may be what makes that safe.
+        for kind in flagged(untested & self.present & roles.moves):
+            if self.board.time > PATIENCE and (under := self.under(kind) & self.deadly & ~roles.lively).any():
+                yield -LIFE, replace(self.touch(kind), dares=flagged(under))
 
-    def freeing_allies(self) -> Iterator[Goal]:
-        """Opening the pen of a mover that destroys obstacles or things that must go."""
-        roles = self.roles
-        hindrances = self.deadly | roles.blocks[roles.avatar] | roles.must_go | self.knowledge.warned
-        hindrances &= self.present & ~roles.moves
-        allies = roles.moves & self.present & roles.removes[hindrances].any(0)
-        allies &= ~self.deadly | self.knowledge.warned
-        pens = roles.blocks[allies].any(0) & self.present
-        if allies.any():
-            # Whoever opens the pen may well be run into, so that risk is taken as an experiment.
-            strangers = _kinds(allies & self.knowledge.untested[roles.avatar])
-            contacts = tuple((roles.avatar, kind) for kind in strangers)
-            yield self.aimed(
-                Goal(f"set {self.names(allies)} free", contacts, frees=_kinds(allies)), -1.0 * pens, pens
+    def under(self, kind: int) -> np.ndarray:
+        board = self.board
+        return self.flags(board.kind[board.covered(board.kind == kind)[board.cell]])
+
+    def pushes(self) -> Iterator[Scored]:
+        """A box may be lost for good, which matters most if the win needs it or it ends up against another."""
+        roles, odds = self.roles, self.knowledge.odds
+        for box in flagged(roles.pushable & self.present):
+            risk = (
+                0.1
+                + 0.2 * max(odds.must_go[box], odds.must_stay[box])
+                + 0.3 * roles.pushable
+                + 0.3 * self.flags([box])
             )
+            lessons = (
+                self.lessons(box)
+                + self.matter[box] * self.rarity / 4 * self.knowledge.untested[box] * self.present
+            )
+            lessons[box] *= self.board.counts[box] > 1
+            for kind in flagged((lessons > 0) & ~roles.is_shot):
+                text = f"explore: push {self.names(self.flags([box]))} into {self.names(self.flags([kind]))}"
+                yield self.need * 0.6 * lessons[kind] - DEAD_END * risk[kind], Goal(text, ((box, kind),))
 
-    def reruns(self) -> Iterator[Goal]:
-        """With nothing else left, look again at what was seen least."""
-        roles, tests = self.roles, self.knowledge.tests[self.roles.avatar]
-        flags = self.present & ~self.deadly & (tests < 3)
-        yield from (
-            self.touch(kind) for kind in sorted(_kinds(flags & ~roles.pushable), key=tests.__getitem__)
-        )
+    def meetings(self) -> Iterator[Scored]:
+        """Letting a mover get to what it chases, or out among things that it has not met."""
+        roles, knowledge = self.roles, self.knowledge
+        for mover in flagged(roles.moves & self.present):
+            within = self.flags(roles.sought_by(mover)) if roles.chases[mover] else self.present
+            if (value := (self.lessons(mover) * within).max()) > 0:
+                risk = LIFE * MOVER_KILLS * 0.3 * knowledge.untested[self.you, mover]
+                yield from (
+                    (self.need * 0.5 * value - risk, goal) for goal in self.to_free(self.flags([mover]))
+                )

@@ -11,8 +11,8 @@ from ..engine.traits import traits_of_rule
 from ..rules.classes import IMMOVABLE
 from ..rules.effects import KILL_IF_HAS_LESS, KILL_SPRITE, NOTHING, STEP_BACK
 from ..syntax.game import Game, Rule, counter
-from .goals import Goal
 from .knowledge import Knowledge
+from .means import Goal
 
 RISK = -6  # in points, for each frame of an untested contact
 PUSH = -2  # less than a waypoint is worth, so that only planned pushes pay
@@ -50,7 +50,7 @@ def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]
     for rule in game.rules:
         if traits_of_rule(game, rule).gives < 0 and knowledge.untested_bare[game.index[rule.actor]]:
             rules.append(Rule(avatar, rule.actor, KILL_IF_HAS_LESS.name, resource=rule.resource))
-    unknown = knowledge.untested[roles.avatar] & ~roles.is_shot & ~roles.is_player & ~knowledge.braved
+    unknown = knowledge.suspect.copy()
     unknown[list(goal.treads)] = False
     for kind in np.flatnonzero(unknown):
         rules.append(replace(touch, actor=avatar, partner=names[kind]))
@@ -69,6 +69,12 @@ def live_program(knowledge: Knowledge, goal: Goal) -> tuple[jax.Array, int]:
     if (shot := knowledge.roles.shot) is not None:  # a trial shot is planned as if it would work
         marks = [game.types[b].name for a, b in goal.contacts if a == shot and not knowledge.roles.lethal[b]]
         rules += [Rule(mark, game.types[shot].name, KILL_SPRITE.name) for mark in marks]
+    if goal.dares:  # what is known to kill may not, in company that has never been tried
+        rules = [
+            r
+            for r in rules
+            if r.actor != knowledge.roles.player.name or game.index.get(r.partner) not in goal.dares
+        ]
     endings = tuple(replace(ending, score=0) for ending in game.endings)
     return _program(
         Game("", game.types, (*first, *rules), endings, dialect=game.dialect), game.vocabulary

@@ -10,9 +10,9 @@ from ..rules.grid import CELL, pack
 from ..syntax.game import MAX_TYPES
 from .board import Board, bits, padded
 from .fields import Walk
-from .goals import Goal
 from .imagination import live_program
 from .knowledge import Knowledge
+from .means import Goal
 from .roles import REWARD
 from .rollouts import MAX_TARGETS, NO_SPRITE, OPEN, Objective, Weights
 
@@ -22,6 +22,7 @@ HUNTER_BERTH, WANDERER_BERTH, NEST_BERTH = (4, 0.3), (3, 0.08), (2, 1.0)
 SWARM_TOLL = 3.0  # for each random killer within a cell
 MAX_SWARM_TOLL = 20.0  # a way that pays more is not worth taking while there is anything else to do
 FAR = 60.0
+MAX_FREED = 24  # movers whose way is looked at
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,13 @@ class Outlook:
         self.knowledge, self.board, self.frames_per_key = knowledge, board, frames_per_key
         roles = self.roles = knowledge.roles
         others = ~roles.is_player & ~roles.is_shot
-        self.feared = (
-            roles.deadly(board.held) | (knowledge.untested[roles.avatar] & ~knowledge.braved)
-        ) & others
+        self.feared = (roles.deadly(board.held) | knowledge.suspect) & others
         self.calm = not (roles.lively & (board.counts > 0)).any()
         self.stills = ~roles.moves & others
+        self.fixtures = self.stills[board.kind] | (board.settled & others[board.kind])  # by sprite
 
     def _cells(self, kinds: np.ndarray) -> np.ndarray:
-        return self.board.covered((kinds & self.stills)[self.board.kind])
+        return self.board.covered(kinds[self.board.kind] & self.fixtures)
 
     def _around(self, kinds: np.ndarray) -> np.ndarray:
         """For each cell, the number of sprites of these kinds on it or beside it."""
@@ -95,7 +95,7 @@ class Outlook:
         """One that crosses whatever might be got out of the way."""
         roles = self.roles
         clearable = roles.pushable | roles.bounces[roles.pushable].any(0) | roles.spares[roles.avatar]
-        clearable |= roles.removes[:, ~roles.lively & ~roles.is_shot].any(1)
+        clearable |= roles.removes[:, ~roles.lively].any(1) | roles.moves
         obstacles = self.feared | roles.blocks[roles.avatar] | roles.pushable | self.knowledge.untested_bare
         toll = 4.0 * self._cells(obstacles | roles.lethal)
         toll[self._cells(obstacles & ~clearable)] = np.inf
@@ -104,7 +104,7 @@ class Outlook:
     def targets(self, goal: Goal, reckless: bool = False) -> np.ndarray:
         """The goal's nearest sprites that can be walked to or shot at."""
         board, distance = self.board, self.walk.from_start[self.board.cell]
-        touch, shoot = board.among(goal.touch), board.among(goal.shoot)
+        touch, shoot = (board.among(kinds) & self.aimed_at(goal) for kinds in (goal.touch, goal.shoot))
         if self._swarm.any() and touch.any() and not reckless:
             plain = Walk(board, self.roles, self._toll).from_start[board.cell]
             touch &= ~self.stills[board.kind] | (distance <= plain + MAX_SWARM_TOLL)
@@ -112,13 +112,48 @@ class Outlook:
         in_range = self.roles.moves[board.kind] | (self.shot_range > 2 * CELL)
         distance = np.where(np.isinf(distance) & shoot & in_range, apart + FAR / 4, distance)
         candidates = np.flatnonzero((touch | shoot) & np.isfinite(distance))
-        if goal.frees:
-            allies = board.among(goal.frees)
-            gap = np.abs(board.x[candidates, None] - board.x[allies]) + np.abs(
-                board.y[candidates, None] - board.y[allies]
-            )
-            candidates = candidates[gap.min(1) <= 1.5 * CELL]
         return candidates[np.argsort(distance[candidates], kind="stable")[:MAX_TARGETS]]
+
+    def aimed_at(self, goal: Goal) -> np.ndarray:
+        """Flags for the sprites that the goal heads for."""
+        board = self.board
+        flags = board.among(goal.touch + goal.shoot + goal.shove)
+        return flags & self._in_the_way_of(board.among(goal.frees)) if goal.frees else flags
+
+    def _in_the_way_of(self, movers: np.ndarray) -> np.ndarray:
+        """Flags for what is beside the movers: on any side, or for a chaser on the side of its nearest target."""
+        board, flags = self.board, np.zeros(len(movers), bool)
+        for mover in np.flatnonzero(movers)[:MAX_FREED].tolist():
+            kind, dx, dy = board.kind[mover], board.x - board.x[mover], board.y - board.y[mover]
+            beside = (np.abs(dx) + np.abs(dy) <= 1.5 * CELL) & self.roles.blocks[kind, board.kind]
+            sought = (
+                np.flatnonzero(board.among(self.roles.sought_by(kind))) if self.roles.chases[kind] else []
+            )
+            if len(sought) and not self.knowledge.game.types[kind].fleeing:
+                nearest = sought[np.hypot(dx[sought], dy[sought]).argmin()]
+                beside &= (dx * dx[nearest] + dy * dy[nearest] > 0) & board.settled[mover]
+            flags |= beside
+        return flags
+
+    def distant_targets(self, goal: Goal) -> np.ndarray:
+        """Those that could be walked to if whatever may give way did."""
+        distance = self.hopeful_walk.from_start[self.board.cell]
+        candidates = np.flatnonzero(self.aimed_at(goal) & np.isfinite(distance))
+        return candidates[np.argsort(distance[candidates], kind="stable")[:MAX_TARGETS]]
+
+    def obstacle_before(self, targets: np.ndarray) -> np.ndarray:
+        """The first thing on the way to these that the avatar can shoot away, if there is one."""
+        board, roles = self.board, self.roles
+        if roles.shot is None or not len(targets):
+            return targets[:0]
+        onward, so_far = self.hopeful_walk.to_nearest(board.cell[targets]), self.walk.from_start[board.cell]
+        barring = (
+            self.fixtures
+            & np.isinf(self._toll[board.cell])
+            & (roles.removes[:, roles.shot] & ~roles.protected)[board.kind]
+        )
+        cost = np.where(barring, onward[board.cell] + so_far / 2, np.inf)
+        return np.flatnonzero(np.isfinite(cost) & (cost == cost.min()))[:1]
 
     @cached_property
     def shot_range(self) -> int:
@@ -135,7 +170,9 @@ class Outlook:
         place = int(x[cell]) * CELL, int(y[cell]) * CELL
         return Waypoint(place, OPEN, place)
 
-    def objective(self, goal: Goal, targets: np.ndarray | Waypoint) -> tuple[jax.Array, Objective]:
+    def objective(
+        self, goal: Goal, targets: np.ndarray | Waypoint, hopeful: bool = False
+    ) -> tuple[jax.Array, Objective]:
         """The program to imagine, and what to aim for in it."""
         board, roles = self.board, self.roles
         program, num_goal_rules = live_program(self.knowledge, goal)
@@ -144,16 +181,20 @@ class Outlook:
             sprites, (x, y), final_key = np.array([NO_SPRITE]), np.array([targets.stand]).T, targets.key
             shoot_at = np.zeros(1, bool)
         else:
-            walk, sprites, x, y, final_key = self.walk, targets, board.x[targets], board.y[targets], OPEN
+            walk = self.hopeful_walk if hopeful else self.walk
+            sprites, x, y, final_key = targets, board.x[targets], board.y[targets], OPEN
             shoot_at = (board.among(goal.shoot) & ~board.among(goal.touch))[targets]
         cells = board.cell_at(x, y)
         rows, columns = np.divmod(np.arange(len(walk.toll)), board.width)
         straight = np.abs(columns - columns[cells, None]) + np.abs(rows - rows[cells, None])
         walking = walk.to_each(cells)
-        detour = np.where(np.isinf(walking[:, walk.start, None]), 0, np.minimum(walking - straight, FAR))
+        detour = np.where(np.isinf(walking[:, walk.start, None]), 0, np.minimum(walking - straight, 4 * FAR))
         barred = np.isinf(walk.toll)
         barred[cells[~shoot_at]] = False
-        worth, unwanted = roles.worth.copy(), list(goal.touch + goal.shoot if goal.frees else goal.clear)
+        worth, unwanted = (
+            roles.worth.copy(),
+            list(goal.clear or (goal.touch + goal.shoot) * bool(goal.frees or not goal.contacts)),
+        )
         worth[unwanted] -= worth[unwanted] == 0
         reach, berth, unease = self._threat_table().T
         return program, Objective(

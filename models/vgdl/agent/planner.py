@@ -5,10 +5,14 @@ from collections.abc import Hashable
 
 import numpy as np
 
+from ..perception.tracker import Tracker
 from ..rules.grid import CELL, VECTORS, Action
+from ..syntax.game import Game
 from .board import Board
-from .goals import IDLE, Agenda, Goal
+from .goals import GIVE_UP, IDLE, Agenda
 from .knowledge import Knowledge
+from .means import Goal
+from .navigator import Navigator
 from .objectives import Outlook, Waypoint
 from .routes import find_route, find_shove
 from .tactics import Simulator, Tactician
@@ -17,6 +21,13 @@ from .tactics import Simulator, Tactician
 WIN_BUDGET, BUDGET = 12_000, 1_500
 MAX_EFFORT = 250  # frames spent on one goal with no progress, before others get their turn
 MAX_WAIT = 300  # frames without a safe way to the goal, before a dangerous one will do
+SEARCH_PERIOD = 12  # frames
+STALLED = 50  # key presses with no progress, before it looks further ahead
+COAST, LONGEST_REST = (
+    4,
+    100,
+)  # frames between decisions: far from danger, and with nothing to do in a still world
+DESPAIR = 40  # frames with nothing to do in a still world, before it gives the attempt up
 ALLY_WAIT = 100  # frames to give an ally for clearing each obstacle
 
 
@@ -36,78 +47,128 @@ class Planner:
         self._timeouts = timeouts
         # The nearest first may have led to a dead end, so start with what was left over then.
         self._leftovers = self._remaining if timeouts else self._remaining[:0]
-        self._tactician = Tactician(self._rng)
+        self._tactician, self._navigator = Tactician(self._rng), Navigator(self._rng, self._frames_per_key)
         self._route: list[Waypoint] = []
-        self._advanced_at = 0
         self._basis: Hashable = None
         self._expected: tuple[int, int] | None = None
         self._failures: set[Hashable] = set()
         self._effort: Counter[Goal] = Counter()
         self._left: dict[Goal, int] = {}
+        self._next_search: dict[Goal, int] = {}
         self._last_safe_way, self._freed_at, self._stills = 0, -ALLY_WAIT, 0
+        self._advanced_at = self._chosen_at = self._busy_at = self._coast_until = 0
+        self._coasting_on: Game | None = None
+        self._resting = False
+
+    def go_on(self, game: Game, tracker: Tracker) -> Action | None:
+        """Far from danger, a plan holds for a few frames; and where nothing can happen, for longer."""
+        same, self._coasting_on = game is self._coasting_on, game
+        if not same or tracker.observation.time >= self._coast_until:
+            return None
+        return Action.NOOP if self._resting else self._tactician.go_on()
 
     def choose(self, knowledge: Knowledge, board: Board) -> Action:
         outlook = Outlook(knowledge, board, self._frames_per_key)
         basis = knowledge.game, knowledge.untested.tobytes(), knowledge.untested_bare.tobytes()
         if basis != self._basis or self._expected not in (None, board.position):
             self._route = []
-        self._basis, self._expected = basis, None
+        self._basis, self._expected, self._coast_until = basis, None, 0
+        if (key := self._navigator.next_key(outlook, self.goal)) is not None:
+            self._chosen_at = self._busy_at = board.time
+            return key
         if not self._route or outlook.calm:
             self._advanced_at = board.time
         elif board.time - self._advanced_at > MAX_WAIT:  # movers bar the way, so let other goals have a turn
             self._route = []
         self.goal, way = self._pick_goal(outlook)
         self._note_effort(board)
+        if (key := self._navigator.next_key(outlook, self.goal)) is not None:
+            return key
+        self._resting = outlook.calm and self.goal is IDLE
+        if self._resting:
+            self._coast_until = board.time + min(board.time - self._busy_at, LONGEST_REST)
+            return Action.NOOP
         if outlook.calm and isinstance(way, Waypoint):
             key = self._walk(outlook, way)
         else:
             simulate = Simulator(board, *outlook.objective(self.goal, way), self._frames_per_key)
             key = self._tactician.choose(simulate, available_keys(knowledge), outlook.threatened)
+            self._coast_until = board.time + COAST * (not self._route and not outlook.threatened)
         if self._route and (board.position, key) == (self._route[0].stand, self._route[0].key):
             self._expected, self._advanced_at = self._route.pop(0).arrive, board.time
         return key
 
     def _note_effort(self, board: Board) -> None:
-        goal = self.goal
-        left = int(board.counts[list(goal.clear + goal.touch * bool(goal.frees))].sum())
+        goal, elapsed, self._chosen_at = self.goal, board.time - self._chosen_at, board.time
+        left = int(
+            board.counts[
+                list(goal.clear or (goal.touch + goal.shoot) * (len(goal.contacts) != 1 or bool(goal.frees)))
+            ].sum()
+        )
+        left -= sum(board.held.values())
         if left < self._left.get(goal, left):
             self._effort[goal] = 0
         self._left[goal] = left
         endless = not (goal.contacts or goal.shove or goal.clear or goal.frees)
-        self._effort[goal] += 0 if endless else self._frames_per_key
+        self._effort[goal] += 0 if endless else elapsed
         if goal is IDLE:  # with nothing else to do, an old goal gets another turn before long
-            self._effort -= Counter(dict.fromkeys(self._effort, MAX_EFFORT // 2 * (board.time % 20 < 2)))
+            self._effort -= Counter(dict.fromkeys(self._effort, 6 * elapsed))
+        else:
+            self._busy_at = self._busy_at if goal.text == GIVE_UP else board.time
 
     def _pick_goal(self, outlook: Outlook) -> tuple[Goal, np.ndarray | Waypoint]:
         board = outlook.board
         if self._route and np.isfinite(outlook.careful_walk.from_start[board.cell_at(*self._route[0].stand)]):
             return self.goal, self._route[0]
         self._route = []
-        reckless = board.time - self._last_safe_way > MAX_WAIT
-        for goal in Agenda(outlook.knowledge, board, restless=self._timeouts > 0):
-            if self._effort[goal] > MAX_EFFORT:
-                continue
-            self._route = find_shove(outlook, goal.shove) if goal.shove else []
-            if self._route or (outlook.calm and self._search(outlook, goal)):
-                return goal, self._route[0]
-            if len(targets := outlook.targets(goal, reckless)):
-                if not reckless:
-                    self._last_safe_way = board.time
-                self._freed_at = board.time if goal.frees else self._freed_at
-                stills = targets[outlook.stills[board.kind[targets]]]
-                if goal.clear:
-                    self._remaining = board.cell[stills]
-                urgent = stills[(board.cell[stills, None] == self._leftovers).any(1)]
-                return goal, urgent if len(urgent) else targets
+        agenda = Agenda(outlook.knowledge, board, restless=self._timeouts > 0)
+        for goal in agenda:
+            if self._effort[goal] <= MAX_EFFORT and (found := self._find_way(outlook, goal)):
+                return found
             if goal.frees and self._ally_at_work(outlook):
                 break
-            if (
-                not outlook.calm
-                and not len(outlook.targets(goal, reckless=True))
-                and self._search(outlook, goal)
-            ):
-                return goal, self._route[0]
+        # Nothing is left to try, and nothing will change by itself.
+        if outlook.calm and board.time - self._busy_at >= DESPAIR and (goal := agenda.giving_up()):
+            if len(targets := outlook.targets(goal)):
+                return goal, targets
         return IDLE, outlook.resting_place()
+
+    def _find_way(self, outlook: Outlook, goal: Goal) -> tuple[Goal, np.ndarray | Waypoint] | None:
+        """The goal to pursue for the sake of this one, and where to head."""
+        board = outlook.board
+        self._route = (
+            find_shove(outlook, outlook.aimed_at(goal) & board.among(goal.shove)) if goal.shove else []
+        )
+        if self._route or (outlook.calm and self._search(outlook, goal)):
+            self._freed_at = board.time if goal.frees else self._freed_at
+            return goal, self._route[0]
+        reckless = board.time - self._last_safe_way > MAX_WAIT
+        if len(targets := outlook.targets(goal, reckless)):
+            self._last_safe_way = self._last_safe_way if reckless else board.time
+            self._freed_at = board.time if goal.frees else self._freed_at
+            stills = targets[outlook.stills[board.kind[targets]]]
+            if goal.clear:
+                self._remaining = board.cell[stills]
+            if len(stills) and goal.touch and self._effort[goal] > STALLED * self._frames_per_key:
+                self._navigator.plan(outlook, goal)
+            urgent = stills[(board.cell[stills, None] == self._leftovers).any(1)]
+            return goal, urgent if len(urgent) else targets
+        if len(outlook.targets(goal, reckless=True)):
+            return None
+        if not outlook.calm and self._search(outlook, goal):
+            return goal, self._route[0]
+        distant = outlook.distant_targets(goal)
+        if len(obstacle := outlook.obstacle_before(distant)):
+            kind = int(board.kind[obstacle[0]])
+            self._effort[goal] += 1
+            return Goal(
+                f"shoot a way through, to {goal.text}", ((outlook.roles.shot or 0, kind),), shoot=(kind,)
+            ), obstacle
+        return (
+            (goal, distant)
+            if len(distant) and not outlook.calm and self._navigator.plan(outlook, goal)
+            else None
+        )
 
     def _ally_at_work(self, outlook: Outlook) -> bool:
         """Whether one was set free just now, or has been clearing things since."""
@@ -120,16 +181,29 @@ class Planner:
 
     def _search(self, outlook: Outlook, goal: Goal) -> bool:
         board = outlook.board
-        stills = outlook.stills[board.kind]
+        stills = outlook.fixtures
         layout = board.kind[stills].tobytes(), board.cell[stills].tobytes(), tuple(board.held.values())
         attempt = hash((goal, self._basis, layout, np.isfinite(outlook.walk.from_start).tobytes()))
-        if (goal.contacts or goal.clear) and not goal.frees and attempt not in self._failures:
+        if (
+            (goal.contacts or goal.clear)
+            and not goal.frees
+            and attempt not in self._failures
+            and self._may_search(outlook, goal)
+        ):
             decisive = goal.clear and outlook.roles.must_go[list(goal.clear)].all()
             budget = (WIN_BUDGET if decisive else BUDGET) * min(1 + self._timeouts, 4)
             self._route = find_route(outlook, goal, budget, int(self._rng.integers(2**30)))
             if not self._route:
                 self._failures.add(attempt)
         return bool(self._route)
+
+    def _may_search(self, outlook: Outlook, goal: Goal) -> bool:
+        """Among movers the layout keeps changing, so a goal is searched for only now and then."""
+        time = outlook.board.time
+        if not outlook.calm and time < self._next_search.get(goal, 0):
+            return False
+        self._next_search[goal] = time + SEARCH_PERIOD
+        return True
 
     def _walk(self, outlook: Outlook, waypoint: Waypoint) -> Action:
         """In a still world there is nothing to dodge."""

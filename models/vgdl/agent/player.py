@@ -11,8 +11,9 @@ from ..rules.grid import ARROWS, Action
 from ..syntax.game import Game
 from ..theory.learner import Learner
 from .board import Board
-from .goals import IDLE, PATIENCE, Goal
+from .goals import GIVE_UP, IDLE, PATIENCE
 from .knowledge import Knowledge, certainty, knowledge_of
+from .means import Goal
 from .recommendations import SETBACKS_TO_DOUBT, recommendations_from
 
 
@@ -22,6 +23,9 @@ class Planning(Protocol):
     def begin(self, timeouts: int) -> None: ...
 
     def choose(self, knowledge: Knowledge, board: Board) -> Action: ...
+
+    def go_on(self, game: Game, tracker: Tracker) -> Action | None:
+        """A key that needs no thought, if there is one."""
 
 
 class Oracle:
@@ -63,7 +67,10 @@ class Agent:
             self._way_back = ARROWS[ARROWS.index(action) ^ 1]  # should it have walked off the board
         self.mind.observe(action, observation)
         if observation.over:
-            self._timeouts = 0 if observation.won else self._timeouts + observation.cut_off
+            stuck = (
+                observation.cut_off or self.planner.goal.text == GIVE_UP or observation.time > 2 * PATIENCE
+            )
+            self._timeouts = 0 if observation.won else self._timeouts + stuck
             self._setbacks = 0 if observation.won else self._setbacks + (observation.avatar is not None)
             self.mind.think()
 
@@ -72,12 +79,16 @@ class Agent:
         if tracker.observation.avatar is None:
             return self._way_back if tracker.dialect.keeps_outside else Action.NOOP
         if isinstance(mind, Oracle):
+            if (key := self.planner.go_on(mind.game, tracker)) is not None:
+                return key
             return self.planner.choose(certainty(mind.game, tracker), Board(mind.game, tracker))
         # Watch a level's new colours for a moment before moving among them, and try the shoot key meanwhile.
         strangers, self._num_colors = len(tracker.colors) > self._num_colors, len(tracker.colors)
         if strangers and tracker.observation.time == 0:
             return Action.SHOOT
         mind.think()
+        if (key := self.planner.go_on(mind.game, tracker)) is not None:
+            return key
         hearsay = trust_in(self.heard, mind).hearsay if self.heard else {}
         advised = recommendations_from(hearsay, tracker, self._doubting, self._setbacks)
         knowledge = knowledge_of(mind, advised, self._setbacks)

@@ -1,7 +1,7 @@
 """What each type means to the player, read from the rules' traits: goal, threat, tool, ally or obstacle."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,7 @@ class Roles:
             self._pairs(lambda t: t.removes, live) | self._pairs(lambda t: t.removes_partner, live).T
         )
         self.kills = self._pairs(lambda t: t.only_removes)
+        self.may_remove = self._pairs(lambda t: t.may_remove)
         self.spares = self._pairs(lambda t: t.spares_holder)
         self.collects = self._pairs(lambda t: t.gives > 0) | self._pairs(lambda t: t.gains > 0).T
         self.spends = self._pairs(lambda t: t.gives < 0) | self._pairs(lambda t: t.gains < 0).T
@@ -63,6 +64,10 @@ class Roles:
         self.lethal = self.removes[avatar] & ~(
             (self.becomes[avatar] >= 0) & self.is_player[self.becomes[avatar]]
         )
+
+        self.breakable = self.removes[:, avatar] & ~self.lethal
+        if self.shot is not None:
+            self.breakable |= self.removes[:, self.shot]
 
         self.must_go, self.protected = (self._counted(win) for win in (True, False))
         self.protected &= ~self.is_player & ~self.must_go
@@ -129,6 +134,26 @@ class Roles:
                 traits.removes and not (traits.spares_holder and is_spared(r)) for r, traits in rules
             )
         return deadly
+
+    def locks(self, held: dict[str, int]) -> dict[int, str]:
+        """The kinds that the avatar would remove if it held more, each with the resource that it asks for."""
+        return {
+            self.game.index[rule.actor]: rule.resource or ""
+            for rule, traits in self._rules
+            if traits.needs_holder
+            and rule.partner == self.player.name
+            and held[rule.resource or ""] < rule.amount
+        }
+
+    def sources(self, resources: Collection[str]) -> np.ndarray:
+        """Flags for the kinds whose touch gives the avatar one of these."""
+        flags, you = np.zeros(len(self.game.types), bool), self.player.name
+        for rule, traits in self._rules:
+            if traits.gives > 0 and rule.partner == you:
+                flags[self.game.index[rule.actor]] |= (rule.resource or rule.actor) in resources
+            elif traits.gains > 0 and rule.actor == you:
+                flags[self.game.index[rule.partner]] |= rule.resource in resources
+        return flags
 
     def sought_by(self, kind: int) -> list[int]:
         return [self.game.index[name] for name in self.game.family(self.game.types[kind].stype)]

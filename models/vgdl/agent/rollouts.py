@@ -79,7 +79,7 @@ def roll_out(
 ) -> tuple[jax.Array, jax.Array]:
     """Each plan's value, and the keys that were played."""
     state = imagine(size, program, situation)
-    player = _Player(new_world(size, program), state, situation.avatar, objective, plans)
+    player = Rollout(new_world(size, program), state, situation.avatar, objective, plans)
     result = player.memory.run(
         lambda: player.memory.each(plans.stop - plans.start)(lambda n: player.play(plans.start + n))
     )
@@ -91,9 +91,9 @@ def _cells_apart(a: Scalar, b: Scalar) -> Scalar:
     return f32(jnp.abs(dx) + jnp.abs(dy)) * (1 / CELL)
 
 
-class _Player(Chance):
+class Rollout(Chance):
     def __init__(
-        self, world: World, state: jax.Array, avatar: Scalar, objective: Objective, plans: Plans
+        self, world: World, state: jax.Array, avatar: Scalar, objective: Objective, plans: Any
     ) -> None:
         super().__init__(world)
         self.memory = memory = world.memory
@@ -133,7 +133,6 @@ class _Player(Chance):
         self.values[plan] = memory.loop(lambda progress: progress[0] >= 0, press, (0, 0.0, 0.0, 1.0))[1]
 
     def press_key(self, plan: Scalar, number: Scalar) -> Scalar:
-        """Play one key press, and return the discount for its duration."""
         world, memory, objective = self.world, self.memory, self.objective
         planned = at(self.plans.keys, plan, number)
         key = memory.choose(
@@ -142,7 +141,12 @@ class _Player(Chance):
         key = jnp.maximum(key, Action.NOOP)
         self.keys[plan * MAX_KEYS + number] = key
         self.reached.value |= i32((key == objective.final_key) & self.at_waypoint())
-        frames = jnp.minimum(self.plans.frames_per_key, jnp.where(key == Action.NOOP, NOOP_FRAMES, 1 << 30))
+        return self.press(key, self.plans.frames_per_key)
+
+    def press(self, key: Scalar, frames_per_key: Scalar) -> Scalar:
+        """Play one key press, and return the discount for its duration."""
+        world, memory, objective = self.world, self.memory, self.objective
+        frames = jnp.minimum(frames_per_key, jnp.where(key == Action.NOOP, NOOP_FRAMES, 1 << 30))
 
         def play_frame(progress: tuple[Scalar, Scalar]) -> tuple[Scalar, Scalar]:
             step(world, self, jnp.where(progress[0] == 0, key, Action.NOOP))

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..rules.grid import CELL, VECTORS, Action, unpack
 from .board import bits, padded
-from .goals import Goal
 from .imagination import frozen_program
+from .means import Goal
 from .objectives import FAR, Outlook, Waypoint
 from .roles import Roles
 from .search import MAX_WANTED, Quest, search
@@ -28,11 +28,11 @@ def _wanted_contacts(roles: Roles, goal: Goal) -> list[tuple[int, int, int]]:
     return [(*pair, cost) for pair, cost in wanted.items()][:MAX_WANTED]
 
 
-def find_shove(outlook: Outlook, kinds: tuple[int, ...]) -> list[Waypoint]:
-    """The nearest place from which to walk into one of these kinds with an empty cell behind it."""
+def find_shove(outlook: Outlook, sprites: np.ndarray) -> list[Waypoint]:
+    """The nearest place from which to walk into one of the flagged sprites with an empty cell behind it."""
     board = outlook.board
-    occupied = board.covered(outlook.stills[board.kind])
-    sprites = np.flatnonzero(board.among(kinds) & (board.x % CELL == 0) & (board.y % CELL == 0))
+    occupied = board.covered(outlook.fixtures)
+    sprites = np.flatnonzero(sprites & (board.x % CELL == 0) & (board.y % CELL == 0))
     options = []
     for key in (key for key in outlook.roles.keys if key != Action.SHOOT):
         dx, dy = CELL * np.array(VECTORS[key - Action.UP])
@@ -61,12 +61,13 @@ def _strides(outlook: Outlook) -> bool:
 def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Waypoint]:
     """The key presses that matter, in order, or none if the search finds no way."""
     board, roles, knowledge = outlook.board, outlook.roles, outlook.knowledge
-    kept = ~roles.moves
+    sprites = outlook.fixtures | roles.is_player[board.kind]
+    kept = ~roles.moves | (np.bincount(board.kind[sprites], minlength=len(roles.moves)) > 0)
     wanted = [row for row in _wanted_contacts(roles, goal) if kept[row[0]] and kept[row[1]]]
     within_reach = np.bincount(
         board.kind[np.isfinite(outlook.hopeful_walk.from_start[board.cell])], minlength=len(kept)
     ).astype(bool)
-    remaining = board.counts[[kind for kind in goal.clear if kept[kind]]].sum()
+    remaining = (board.among(goal.clear) & sprites).sum()
     if not any(within_reach[a] and within_reach[b] for a, b, _ in wanted) or (goal.clear and not remaining):
         return []
 
@@ -94,5 +95,5 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
         budget=np.int32(budget),
         seed=np.int32(seed),
     )
-    length, stands, keys, arrivals = search(board.size, program, board.situation(kept), quest)
+    length, stands, keys, arrivals = search(board.size, program, board.situation(sprites), quest)
     return [Waypoint(unpack(stands[i]), int(keys[i]), unpack(arrivals[i])) for i in reversed(range(length))]

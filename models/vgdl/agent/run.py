@@ -11,13 +11,12 @@ from ppl.errors import InputError
 from ..engine.observation import Episode, Observation
 from ..language.claims import Claim
 from ..language.listening.advice import Advice, HeardAdvice
-from ..language.listening.assumptions import with_hearsay
 from ..language.listening.trust import Teacher, teachers_of, trust_in
 from ..language.speaking.writer import pass_on
-from ..rules.grid import CELL
 from ..syntax.game import Game
+from ..theory.as_game import with_levels
 from ..theory.beliefs import Beliefs, beliefs_of
-from ..theory.learner import PAPER_INFERENCE, Inference, Learner
+from ..theory.learner import DRAWS, PAPER_INFERENCE, Inference, Learner
 from .genetic import GeneticPlanner
 from .match import Limits, Match, Progress, Record
 from .planner import Planner
@@ -75,23 +74,22 @@ class Run(Match):
         assert isinstance(self.mind, Learner)
         return trust_in(self._heard, self.mind).hearsay if self._heard else {}
 
-    def beliefs(self) -> Beliefs | None:
-        """Asking does not change how the run goes on."""
+    def beliefs(self, rounds: int = DRAWS) -> Beliefs | None:
+        """From so many draws of each particle. Asking does not change how the run goes on."""
         learner = self.mind
-        if not isinstance(learner, Learner) or learner.best is None or not learner.is_current:
+        if not isinstance(learner, Learner) or not learner.is_current:
             return None
-        beliefs = beliefs_of(learner)
-        if self._heard:
-            beliefs = with_hearsay(beliefs, self._hearsay(), learner, self._seed)
+        beliefs = beliefs_of(learner, rounds)
         return replace(beliefs, game=with_levels(beliefs.game, self.first_frames.values()))
 
     def result(self) -> Result:
         learner, theory, message = self.mind, Game("inferred", (), (), (), dialect=self.game.dialect), ""
         teachers: tuple[Teacher, ...] = ()
         if isinstance(learner, Learner) and learner.tracker.colors:
-            learner.conclude()
-            teachers = teachers_of(self._heard, learner) if self._heard else ()
+            learner.think(1)
         beliefs = self.beliefs()
+        if beliefs and self._heard and isinstance(learner, Learner):
+            teachers = teachers_of(self._heard, learner, beliefs)
         if source := self.game if isinstance(learner, Oracle) else beliefs:
             theory = beliefs.game if beliefs else self.game
             message = pass_on(source, self._hearsay() if beliefs else {}, self._seed, self._advice.lm)
@@ -139,35 +137,15 @@ def infer(episodes: Iterable[Episode], *, seed: int = 0, preset: str = "default"
         if episode.dialect != learner.tracker.dialect.name:
             raise InputError(f"the episodes of {name!r} were played in different dialects")
         first_frames.setdefault(episode.level, episode.frames[0])
-        learner.begin(episode.frames[0])
+        learner.begin(episode.frames[0], episode.level)
         for action, frame in zip(episode.actions, episode.frames[1:], strict=True):
             learner.observe(action, frame)
             if frame.over or frame.time % 4 == 0:
                 learner.think()
     if learner is None:
         raise InputError("there are no episodes to learn from")
-    learner.conclude()
+    learner.think(1)
     beliefs = beliefs_of(learner)
     return replace(
         beliefs, game=with_levels(beliefs.game, map(first_frames.__getitem__, sorted(first_frames)))
-    )
-
-
-def with_levels(game: Game, first_frames: Iterable[Observation]) -> Game:
-    """A game with a level for each frame, drawn as it was seen."""
-    names = {sprite.color: sprite.name for sprite in game.types}
-    chars: dict[tuple[str, ...], str] = {(): "."}
-    levels = []
-    for frame in first_frames:
-        width, height = frame.shape
-        cells: list[list[tuple[str, ...]]] = [[()] * width for _ in range(height)]
-        for color, x, y in zip(frame.colors, frame.x // CELL, frame.y // CELL, strict=True):
-            if color in names and 0 <= x < width and 0 <= y < height:
-                cells[y][x] += (names[color],)
-        for cell in (cell for row in cells for cell in row if cell not in chars):
-            spare = (cell[0][0], cell[0][0].upper(), *map(chr, range(ord("0"), 0x3000)))
-            chars[cell] = next(char for char in spare if char.isalnum() and char not in chars.values())
-        levels.append(tuple("".join(chars[cell] for cell in row) for row in cells))
-    return replace(
-        game, mapping=tuple((char, cell) for cell, char in chars.items() if cell), levels=tuple(levels)
     )

@@ -61,7 +61,7 @@ def search(size: Size, program: jax.Array, situation: Situation, quest: Quest) -
     return searcher.route_length.of(result)[0], *(column.of(result) for column in searcher.route)
 
 
-def _mix(a: Scalar, b: Scalar) -> Scalar:
+def mix(a: Scalar, b: Scalar) -> Scalar:
     x = (a ^ (b * np.int32(-1640531535))) * np.int32(739982445)
     x = (x ^ (x >> 15)) * np.int32(695872825)
     return x ^ (x >> 15)
@@ -237,7 +237,7 @@ class _Searcher(Chance):
 
         homing, corner = memory.loop(lambda flood: flood[0] < flood[1], visit, (0, 1, _TIER, start))[2:]
         # States that differ only in where the avatar stands within one region are the same.
-        is_new = self.first_sight(_mix(self.layout_code(), jnp.where(quest.strides, ~corner, ~pos)))
+        is_new = self.first_sight(mix(self.layout_code(), jnp.where(quest.strides, ~corner, ~pos)))
         self.num_moves.value = jnp.where(is_new & (depth < MAX_DEPTH), self.num_moves.value, 0)
         memory.copy_block(self.snapshot.start, 0, world.state_size)
         return homing
@@ -246,12 +246,12 @@ class _Searcher(Chance):
         world = self.world
 
         def add_kind(kind: Scalar, code: Scalar) -> Scalar:
-            return world.fold_all(kind, lambda row, code: code + _mix(world.pos[row], kind), code)
+            return world.fold_all(kind, lambda row, code: code + mix(world.pos[row], kind), code)
 
         return self.memory.fold_bits(self.quest.changeable, add_kind, self.holdings_code())
 
     def holdings_code(self) -> Scalar:
-        return functools.reduce(_mix, [column[self.avatar] for column in self.world.holdings], 1)
+        return functools.reduce(mix, [column[self.avatar] for column in self.world.holdings], 1)
 
     def judge(self, child: Scalar, move: Scalar, homing: Scalar) -> None:
         world, memory, quest = self.world, self.memory, self.quest
@@ -259,12 +259,12 @@ class _Searcher(Chance):
         self.found.value = jnp.where((self.reached.value != 0) | (world.status.value == WON), child, 0)
         alive = (world.status.value == PLAYING) & world.survives(self.index)
 
-        @memory.when(memory.choose(alive, lambda: self.first_sight(_mix(self.layout_code(), pos)), False))
+        @memory.when(memory.choose(alive, lambda: self.first_sight(mix(self.layout_code(), pos)), False))
         def _() -> None:
             census = memory.fold_bits(
-                quest.changeable, lambda kind, code: _mix(code, world.population[kind]), self.holdings_code()
+                quest.changeable, lambda kind, code: mix(code, world.population[kind]), self.holdings_code()
             )
-            atom = _mix(_mix(census, homing), _mix(pos, self.move_kinds[move] * 8 + self.key[child]))
+            atom = mix(mix(census, homing), mix(pos, self.move_kinds[move] * 8 + self.key[child]))
             priority = jnp.clip(self.estimate() + (self.cost[child] >> 2), 0, _TIER - 1)
             priority += jnp.where(self.first_sight(atom), 0, _TIER)
             self.next_in_bucket[child], self.bucket[priority] = self.bucket[priority], child

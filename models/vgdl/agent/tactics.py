@@ -21,7 +21,7 @@ class Simulator:
     def __init__(self, board: Board, program: Any, objective: Objective, frames_per_key: int) -> None:
         self.frames_per_key, self.objective = frames_per_key, objective
         self._movers = board.num_movers
-        self._arguments = board.size, program, board.situation(), objective
+        self.arguments = board.size, program, board.situation(), objective
 
     def __call__(
         self,
@@ -43,7 +43,7 @@ class Simulator:
 
         def play(start: int, stop: int) -> list[np.ndarray]:
             plans = Plans(start, stop, frames, num_keys, self.frames_per_key, table, *settings)
-            return [result[start:stop] for result in roll_out(*self._arguments, plans)]
+            return [result[start:stop] for result in roll_out(*self.arguments, plans)]
 
         values, played = zip(
             *in_shares(play, count, MOVES_FOR_A_THREAD // (frames * self._movers)), strict=True
@@ -84,9 +84,16 @@ class Tactician:
         checked, _ = simulate(played[retrials, :1], SHORT_HORIZON, futures, futures, pursuit[retrials])
         best = finalists[np.argmax(0.5 * values[finalists] + checked.reshape(-1, count).mean(1))]
         self._plan = np.where(
-            np.arange(MAX_KEYS) < HORIZON // simulate.frames_per_key - 1, np.roll(played[best], -1), OPEN
+            np.arange(MAX_KEYS) < min(HORIZON // simulate.frames_per_key, MAX_KEYS) - 1,
+            np.roll(played[best], -1),
+            OPEN,
         )
         return Action(played[best, 0])
+
+    def go_on(self) -> Action | None:
+        """The plan's next key, with no fresh look."""
+        key, self._plan = self._plan[0], np.append(self._plan[1:], OPEN)
+        return None if key == OPEN else Action(key)
 
     def _seeds(self, count: int) -> np.ndarray:
         return self._rng.integers(2**31, size=count)

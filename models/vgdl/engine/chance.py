@@ -44,5 +44,8 @@ class Chance:
     def touching(self, row: Scalar, other: Scalar) -> None:
         """Called when two sprites whose kinds are partners, or a sprite and the edge, are found to touch."""
 
+    def is_in_force(self, rule: Scalar) -> Scalar:
+        return True
+
     def applying(self, rule: Scalar, actor: Scalar, partner: Scalar) -> None:
         """Called just before a rule is applied."""

@@ -55,6 +55,13 @@ def new_world(size: Size, program: jax.Array | None = None) -> World:
     return World(Memory(), size, Program(Memory(read_only=program), size.vocabulary))
 
 
+def workshop(size: Size, max_rules: int) -> World:
+    """A world whose rules lie in its own memory, where they can be rewritten. They have no endings."""
+    world = new_world(size)
+    world.program = Program(world.memory, size.vocabulary, max_rules, 1)
+    return world
+
+
 layout = functools.cache(new_world)
 
 

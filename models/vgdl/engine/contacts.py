@@ -106,7 +106,7 @@ def _apply_next(world: World, chance: Chance) -> Cursor:
         applies = rounds.meets(world, rule, actor, partner, at_edge)
     else:
         applies = (world.doomed[actor] == 0) | at_edge
-    world.memory.when(applies)(lambda: _apply(world, chance, rule, actor, partner))
+    world.memory.when(applies & chance.is_in_force(rule))(lambda: _apply(world, chance, rule, actor, partner))
     world.memory.when(world.num_awake.value != 0)(lambda: _drop_outdated(world, (moment, outer)))
     return moment, outer
 

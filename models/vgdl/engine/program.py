@@ -52,6 +52,12 @@ class Program:
         rule, again, swapped = (visit - 1) >> 2, (visit - 1) & 2, (visit - 1) & 1
         return rule, jnp.where(again != 0, self.second_turn[rule], self.turn[rule]), swapped != 0
 
+    def clear(self) -> None:
+        """Make way for other rules."""
+        registers = self.num_kinds.start, self.turn.start
+        for start, stop in (registers, (self._first_visit.start, self.next_visit.start)):
+            self.memory.write_block(start, jnp.zeros(stop - start, jnp.int32))
+
     def index(self) -> None:
         """Fill in all that follows from the tables and their counts."""
         memory = self.memory

@@ -127,10 +127,11 @@ class World:
         self.memory.write_block(self.taken.start, jnp.zeros(self.taken.rows, np.int32))
         self.width.value, self.height.value, self.time.value, self.seed.value = width, height, time, seed
 
-    def load(self, count: Scalar, placed: Callable[[Scalar], Placed]) -> None:
+    def load(self, count: Scalar, placed: Callable[[Scalar], Placed], anchors: bool = True) -> None:
         """Add sprites to a world that was just reset. Sprite `i` takes row `FIRST_ROW + i`.
 
         The first sprite on a cell starts asleep, since whatever overlaps it is awake and will find it.
+        Without `anchors`, the board may have more cells than the size allows.
         """
 
         @self.memory.each(count)
@@ -139,7 +140,12 @@ class World:
             x, y = unpack(sprite.pos)
             cell = self.cell_at(x, y)
             aligned = (to_cell(x) * CELL == x) & (to_cell(y) * CELL == y) & ~self.outside(sprite.pos)
-            anchor = aligned & ~has_bit(self.program.updating.value, sprite.kind) & (self.cell[cell] == 0)
+            anchor = (
+                anchors
+                & aligned
+                & ~has_bit(self.program.updating.value, sprite.kind)
+                & (self.cell[cell] == 0)
+            )
             row = self._insert(sprite, jnp.where(anchor, cell + 1, 0))
             self.cell[cell] = jnp.where(anchor, (row << KIND_BITS) + sprite.kind, self.cell[cell])
             taken = self.taken[cell >> 5]

@@ -37,7 +37,7 @@ def draw_theory(
     )
     key = jax.random.key(int(rng.integers(2**31)))
     theory = jax.tree.map(
-        np.array, _simulate(key, space.paper_prior(space.space_of(known.vocabulary), CAPACITY), known)
+        np.array, _simulate(key, space.default_prior(space.space_of(known.vocabulary), CAPACITY), known)
     )
     theory.colors[:, Field.STYPE] %= num_colors
     theory.rules[..., space.Part.TARGET] %= num_colors

@@ -130,8 +130,10 @@ class Memory:
             self._array, values, [i32(address)], allow_negative_indices=False
         )
 
-    def copy_block(self, target: int, source: int, length: int) -> None:
-        self.write_block(target, self._array[source : source + length])
+    def copy_block(self, target: Scalar, source: Scalar, length: int) -> None:
+        self.write_block(
+            target, lax.dynamic_slice(self._array, [i32(source)], (length,), allow_negative_indices=False)
+        )
 
     def _enter(self, code: Callable[..., T], array: jax.Array, *args: Any) -> tuple[jax.Array, T]:
         outer, self._array = self._array, array

@@ -1,4 +1,4 @@
-"""Who was near whom in a frame. Each of these compares many pairs of sprites, so they are native kernels."""
+"""Who was near whom in a frame. That compares many pairs of sprites, so it is a native kernel."""
 
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -8,16 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..native import kernel
-from ..native.scalar import Memory, Scalar, at, has_bit, i32
+from ..native.scalar import Memory, Scalar, at, i32
 from ..rules.grid import CELL
-from ..syntax.game import MAX_TYPES
-
-FEW = 4  # a colour with no more sprites than this is stored whole
-_FAR = 1 << 30
 
 
 class Given(IntEnum):
-    """The columns of the table that both kernels read."""
+    """The columns of the table that the kernels read."""
 
     KIND = 0
     X = 1  # before the frame
@@ -80,27 +76,18 @@ class Survey(NamedTuple):
     near: Any
     touching: Any  # those that it ended up overlapping
     pushers: Any
-    approached: Any  # those whose nearest sprite its step led towards
 
 
 @kernel(returns=Survey)
 def survey(table: jax.Array, count: Scalar) -> tuple[jax.Array, ...]:
     memory = Memory()
     found = Survey(*(memory.column(table.shape[1]) for _ in Survey._fields))
-    nearest, nearest_ahead = memory.table(MAX_TYPES, 2)
 
     def look_round(one: _Sprite) -> None:
-        @memory.each(MAX_TYPES)
-        def _(kind: Scalar) -> None:
-            nearest[kind] = nearest_ahead[kind] = _FAR
-
         @memory.each(count)
         def _(index: Scalar) -> None:
             other = _Sprite(table, index)
-            dx, dy, bit = other.x + other.dx - one.x, other.y + other.dy - one.y, 1 << other.kind
-            nearest[other.kind] = jnp.minimum(nearest[other.kind], abs(dx) + abs(dy))
-            ahead = abs(dx - jnp.sign(one.dx)) + abs(dy - jnp.sign(one.dy))
-            nearest_ahead[other.kind] = jnp.minimum(nearest_ahead[other.kind], ahead)
+            bit = 1 << other.kind
             found.pushers[one.index] |= bit * memory.choose(
                 other.steps, lambda: i32(one.is_pushed_by(other)), 0
             )
@@ -111,70 +98,8 @@ def survey(table: jax.Array, count: Scalar) -> tuple[jax.Array, ...]:
                 found.near[index] |= i32(~other.active) << one.kind
                 found.touching[one.index] |= bit * i32((one.gap_to(other) == 0) & ~one.gone & ~other.gone)
 
-        @memory.each(MAX_TYPES)
-        def _(kind: Scalar) -> None:
-            found.approached[one.index] |= i32(nearest_ahead[kind] < nearest[kind]) << kind
-
     def consider(index: Scalar) -> None:
         memory.when(at(table, Given.ACTIVE, index) != 0)(lambda: look_round(_Sprite(table, index)))
 
     result = memory.run(lambda: memory.each(count)(consider))
     return tuple(column.of(result) for column in found)
-
-
-@kernel()
-def surroundings(table: jax.Array, count: Scalar, wanted: jax.Array) -> jax.Array:
-    """Flags for the wanted sprites, a sample of each colour, and all that a replay of those would need.
-
-    That is what an active one came close to or may have landed on, and for a Chaser's sake its nearest of each colour.
-    """
-    memory = Memory()
-    kept, pending, num_kept = memory.column(len(wanted)), memory.column(len(wanted)), memory.column()
-    population, first, nearest = memory.table(MAX_TYPES, 3)
-
-    def keep(index: Scalar, flag: Scalar) -> None:
-        @memory.when(flag & (kept[index] == 0))
-        def _() -> None:
-            kept[index], pending[num_kept.value] = 1, index
-            num_kept.value += 1
-
-    def keep_all(test: Any) -> None:
-        memory.each(count)(lambda index: keep(index, test(_Sprite(table, index))))
-
-    def census(index: Scalar) -> None:
-        kind = at(table, Given.KIND, index)
-        first[kind] = jnp.where(population[kind] == 0, index, first[kind])
-        population[kind] += 1
-
-    def sample(index: Scalar) -> None:
-        """One that looks still may be a mover that is hemmed in, so what is next to it is kept too."""
-        one = _Sprite(table, index)
-        keep(index, at(wanted, index))
-        is_sample = (population[one.kind] <= FEW) | (first[one.kind] == index)
-        memory.when(is_sample)(lambda: keep_all(lambda other: gap(one.x - other.x, one.y - other.y) <= 1))
-
-    def add_needs(one: _Sprite) -> None:
-        def distance(other: _Sprite) -> Scalar:
-            return abs(one.x - other.x) + abs(one.y - other.y)
-
-        def measure(index: Scalar, exits: Scalar) -> Scalar:
-            other = _Sprite(table, index)
-            nearest[other.kind] = jnp.minimum(nearest[other.kind], distance(other))
-            landed = one.jumped & (abs(other.x - one.x - one.dx) + abs(other.y - one.y - one.dy) < CELL)
-            return exits | i32(landed) << other.kind
-
-        memory.each(MAX_TYPES)(lambda kind: nearest.__setitem__(kind, _FAR))
-        exits = memory.fold(count, measure, 0)
-        keep_all(lambda o: one.is_close_to(o) | (distance(o) == nearest[o.kind]) | has_bit(exits, o.kind))
-
-    def follow(done: Scalar) -> Scalar:
-        one = _Sprite(table, pending[done])
-        memory.when(one.active)(lambda: add_needs(one))
-        return done + 1
-
-    def run() -> None:
-        memory.each(count)(census)
-        memory.each(count)(sample)
-        memory.loop(lambda done: done < num_kept.value, follow, 0)
-
-    return kept.of(memory.run(run))

@@ -19,9 +19,20 @@ class Record(IntEnum):
     WAS_NEAR = 7  # last frame's NEAR, with its own bit set if it was by the edge
     TOUCHING = 8  # a bit for each kind that it overlaps, if it has ever moved
     LAST_MOVE = 9  # as HEADING, but with no drop taken for a turn
+    BRED = 10  # whether a spawner seems to have made it
     # What it then did:
-    NEXT = 10  # its next position, or GONE
-    MOVE = 11  # the direction of its move, or UNKNOWN if it showed none
-    DIGIT = 12  # 0 or 1: sprites that vanish together get different digits, to try their moves independently
-    CHILD = 13  # the kind that appeared on top of it, or UNKNOWN
-    NEAR = 14  # a bit for each kind within reach
+    NEXT = 11  # its next position, or GONE
+    MOVE = 12  # the direction of its move, or UNKNOWN if it showed none
+    ROLE = 13  # in a scene
+    CHILD = 14  # the kind that appeared on top of it, or UNKNOWN
+    NEAR = 15  # a bit for each kind within reach
+
+
+class Role(IntEnum):
+    """A sprite's part in a scene. The first two stayed put, so a replay does not update them."""
+
+    BACKDROP = 0
+    BYSTANDER = 1  # it must stay as it is
+    EXTRA = 2  # it acts, but its own event is another scene's
+    PARTNER = 3  # it may have met the subject in a move that nobody saw, and must fare as it did
+    SUBJECT = 4

@@ -128,7 +128,7 @@ class Tracker:
         before, records, avatar, held = self.observation, self.records, self.avatar, self.held
         kinds = records[:, Record.KIND]
         place = after.ids.searchsorted(before.ids)
-        stays = np.append(after.ids, -1)[place] == before.ids
+        stays = np.append(after.ids, np.int32(-1))[place] == before.ids
         place, is_new = place[stays], np.ones(len(after.ids), bool)
         is_new[place] = False
         dx, dy = np.zeros((2, len(records)), np.int32)
@@ -174,11 +174,9 @@ class Tracker:
         )
 
     def _mark_births(self, action: Action, records: np.ndarray, newborn: np.ndarray) -> np.ndarray:
-        """Fill in CHILD and DIGIT, and the MOVE of a sprite that vanished where another appeared."""
+        """Fill in CHILD, and the MOVE of a sprite that vanished where another appeared."""
         gone = np.flatnonzero(records[:, Record.NEXT] == GONE)
-        records[:, Record.CHILD], records[:, Record.DIGIT] = UNKNOWN, 0
-        if len(gone) > 1:
-            records[gone, Record.DIGIT] = np.unique(records[gone, Record.KIND], return_inverse=True)[1] % 2
+        records[:, Record.CHILD] = UNKNOWN
         shots = np.zeros(len(newborn), bool)
         for index, child in enumerate(newborn):
             dx, dy = unpack(child[Record.POS] - records[:, Record.POS])
@@ -204,7 +202,7 @@ class Tracker:
                 on_top = ahead & (distance > 0) & (distance <= self.stride[kinds]) & ~self.controlled[kinds]
             if not on_top.any() and self.dialect.at_once:  # a child may take its first step as it is born
                 on_top = (direction != UNKNOWN) & (distance <= (self.stride[child[Record.KIND]] or CELL))
-            records[on_top, Record.CHILD] = child[Record.KIND]
+            records[on_top, Record.CHILD], child[Record.BRED] = child[Record.KIND], not len(heirs)
         return shots
 
     def clear_ahead(self) -> bool:

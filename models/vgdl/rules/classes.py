@@ -13,6 +13,7 @@ from .dialects import EMPA
 from .grid import ARROWS, Action
 from .handles import Sprite
 from .parameters import (
+    BEAT,
     CHILD,
     COOLDOWN,
     FLEEING,
@@ -34,9 +35,11 @@ PACE = SPEED, COOLDOWN
 
 # Things that stand still.
 
-IMMOVABLE = built_in(SpriteClass("Immovable", says="{name} stays still", manual="Nothing, unless pushed"))
+IMMOVABLE = built_in(
+    SpriteClass("Immovable", says="{name} stays still", manual="Nothing, unless pushed", weight=4)
+)
 PASSIVE = built_in(
-    replace(IMMOVABLE, name="Passive", says="{name} stays still unless pushed", parameters=PACE)
+    replace(IMMOVABLE, name="Passive", says="{name} stays still unless pushed", parameters=PACE, weight=1)
 )
 RESOURCE_PACK = built_in(
     SpriteClass(
@@ -188,7 +191,7 @@ built_in(
         complete=partial(_shared_beat, still=False),
         differs={
             EMPA: {
-                "parameters": (*PACE, ORIENTATION, *_BREEDING, replace(SPAWN_COOLDOWN, entry=None)),
+                "parameters": (*PACE, ORIENTATION, *_BREEDING, BEAT),
                 "act": spawn_and_linger,
                 "complete": _own_beat,
             }
@@ -201,7 +204,7 @@ def wander(sprite: Sprite) -> None:
     sprite.when(sprite.is_due)(lambda: sprite.walk(sprite.random_direction()))
 
 
-built_in(
+RANDOM_NPC = built_in(
     SpriteClass(
         "RandomNPC",
         says="{name} wanders{pace}",

@@ -30,7 +30,7 @@ built_in(
         manual="stays as it is, and the score changes",
         parameters=(replace(SCORE, key="value", default=None),),
         stage=Stage.TALLY,
-        weight=1,
+        weight=0.5,
         dialects=(EMPA,),
     )
 )
@@ -44,6 +44,7 @@ STEP_BACK = built_in(
         says_to_player=("{partner} blocks you", "{actor} blocks you"),
         manual="goes back to where it was, with whatever pushed it",
         step=pushing.undo_chain,
+        weight=5,
         stage=Stage.BLOCK,
         differs={EMPA: {"step": pushing.undo_groups}},
     )
@@ -55,6 +56,7 @@ BOUNCE_FORWARD = built_in(
         says_to_player=("{partner} pushes you", "you can push {actor}"),
         manual="is pushed",
         step=pushing.push_along_chain,
+        weight=2,
         stage=Stage.PUSH,
         needs_partner=True,
         differs={EMPA: {"step": pushing.push_into_group}},
@@ -217,6 +219,7 @@ KILL_SPRITE = built_in(
         says_to_player=("{partner} kills you", "{actor} vanishes at your touch"),
         manual="vanishes",
         step=lambda contact: contact.actor.kill(),
+        weight=5,
         stage=Stage.KILL,
     )
 )
@@ -262,6 +265,7 @@ TRANSFORM_TO = built_in(
         manual="is replaced by `stype`",
         parameters=(PRODUCT,),
         step=transform,
+        weight=2,
         differs={EMPA: {"step": transform_and_bequeath}},
     )
 )

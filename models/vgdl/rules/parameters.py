@@ -67,7 +67,8 @@ _RATES += [0.25, 0.3, 0.35, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 STEPS = _padded([CELL, *range(1, 100), *range(110, 301, 10), *range(350, 701, 50)])
 PERIODS = _padded([*range(1, 101), *range(110, 381, 10)])
 RATES = _padded(_RATES)
-REWARDS = np.array([0, 1, -1, 2, -2, 3, -3, 4, 5, -5, 10, -10, 20, 50, 100, -100])
+_ROUND_REWARDS = [15, 20, -20, 25, 30, 50, -50, 100, -100, 500, 1000]
+REWARDS = np.array([0, *(sign * size for size in range(1, 11) for sign in (1, -1)), *_ROUND_REWARDS])
 
 
 def _numeric(key: str, field: str, form: Form, values: Any, *groups: tuple[Any, float]) -> Parameter:
@@ -85,6 +86,7 @@ SPEED = _numeric(
 )
 COOLDOWN = _numeric("cooldown", "cooldown", Form.COUNT, PERIODS * ~_FIRST, (_FIRST, 0.5), (_SMALL, 0.5))
 SPAWN_COOLDOWN = replace(COOLDOWN, key="spawnCooldown", field="spawn_cooldown", values=PERIODS)
+BEAT = replace(SPAWN_COOLDOWN, entry="BEAT")  # for a class whose moves have a cooldown of their own
 ORIENTATION = _numeric(
     "orientation", "orientation", Form.DIRECTION, np.roll(list(Direction), 1), ([1] * 4, 1)
 )
@@ -105,11 +107,11 @@ SCORE = Parameter(
     Form.POINTS,
     "REWARD",
     REWARDS,
-    mixture(([1], 0.8), (abs(REWARDS) == 1, 0.18), (abs(REWARDS) > 1, 0.02)),
+    mixture(([1], 0.8), (abs(REWARDS) == 1, 0.14), ((abs(REWARDS) > 1) / np.clip(abs(REWARDS), 1, 10), 0.06)),
     default=0,
 )
 
 
 def amount(key: str, default: int, *learned: int) -> Parameter:
-    """An effect's whole number. A theory gives it one of the `learned` values, or else the default."""
+    """An effect's whole number. A theory takes one of the `learned` values, or the default, or goes further from 0."""
     return Parameter(key, "amount", Form.INTEGER, values=learned or (default,), default=default)

@@ -2,7 +2,7 @@
 
 A teacher of reliability r draws each claim from the true ones with probability r, and else at random. So a
 claim that the prior gives probability p is `r / p + 1 - r` times as likely as at random if it is true, and
-`1 - r` times if not. That averages to 1 over the prior, so a claim that play has not touched can be left out.
+`1 - r` times if not. That averages to 1 over the prior.
 """
 
 import functools
@@ -16,12 +16,14 @@ import numpy as np
 import numpyro.distributions as dist
 
 from ..native import kernel
-from ..native.scalar import Memory, Scalar, at, has_bit, i32
-from .space import Prior, Theory, entry_at, shapes_of, starts_of
+from ..native.scalar import Memory, Scalar, at, has_bit
+from .space import Entries, Prior, Theory, shapes_of, starts_of
 
 MAX_TEACHERS = 16
 RELIABILITIES = np.array([0.02, 0.3, 0.6, 0.85, 0.97])
 RELIABILITY_PRIOR = np.array([0.06, 0.06, 0.08, 0.3, 0.5])  # most messages hold no false claim
+USUAL_RELIABILITY = float(RELIABILITY_PRIOR @ RELIABILITIES)
+TALKATIVENESS = 0.3  # the most that a simulated teacher's probability of raising a topic can be
 
 
 class Entry(NamedTuple):
@@ -95,59 +97,100 @@ def packed(assertions: Sequence[Assertion], prior: Prior, capacity: int) -> Asse
     )
 
 
+def mentioned_pairs(assertions: Sequence[Assertion], shape: tuple[int, ...]) -> np.ndarray:
+    """Flags for each actor and partner whose rules some assertion speaks of."""
+    flags, rules = np.zeros(shape, bool), Theory._fields.index("rules")
+    for entry in (entry for assertion in assertions for entries in assertion.pattern for entry in entries):
+        if entry.table == rules:
+            flags[entry.place[:2]] = True
+    return flags
+
+
 class Verdict(NamedTuple):
     log_likelihood: Any
     truths: Any  # by assertion
-    reliability: Any  # by teacher, the posterior mean; 0 if there are no assertions at all
+    reliability: Any  # by teacher, the posterior mean
 
 
-@kernel(returns=Verdict)
-def judge(theory: Theory, told: Assertions) -> tuple[Any, ...]:
-    memory, grades = Memory(), range(len(RELIABILITIES))
-    truths, reliability = memory.exact_column(len(told.teacher)), memory.column(MAX_TEACHERS, real=True)
-    log_ratios = memory.table(MAX_TEACHERS, len(grades), real=True)
+class Judge:
+    """The likelihood of assertions, in scalar code."""
 
-    def weigh(row: Scalar) -> None:
+    def __init__(self, memory: Memory, theory: Entries, told: Assertions) -> None:
+        self.memory, self.theory, self.told = memory, theory, told
+        self.truths = memory.exact_column(len(told.teacher))
+        self.reliability = memory.column(MAX_TEACHERS, real=True)
+        self._log_ratios = memory.table(MAX_TEACHERS, len(RELIABILITIES), real=True)
+
+    def log_likelihood(self) -> Scalar:
+        first = self._log_ratios[0]
+        self.memory.write_block(first.start, jnp.zeros(first.rows * first.stride, np.int32))
+        return self.memory.fold(self.memory.fold(self.told.count, self._weigh, 0), self._add_teacher, 0.0)
+
+    def _weigh(self, row: Scalar, teachers: Scalar) -> Scalar:
+        told, teacher = self.told, at(self.told.teacher, row)
+
         def holds(option: Scalar, entry: int) -> Scalar:
-            return has_bit(
-                at(told.allowed, row, option, entry), entry_at(theory, at(told.address, row, option, entry))
-            )
+            value = self.theory.values[at(told.address, row, option, entry)]
+            return has_bit(at(told.allowed, row, option, entry), value)
 
         def any_holds(option: Scalar, found: Scalar) -> Scalar:
             return found | functools.reduce(
                 operator.and_, (holds(option, entry) for entry in range(_ENTRIES))
             )
 
-        truths[row] = true = memory.fold(_ALTERNATIVES, any_holds, False)
-        for grade in grades:
-            ratio = jnp.where(true, at(told.if_true, row, grade), at(told.if_false, row, grade))
-            log_ratios[grade][at(told.teacher, row)] += ratio
+        self.truths[row] = true = self.memory.fold(_ALTERNATIVES, any_holds, False)
+        for grade, column in enumerate(self._log_ratios):
+            column[teacher] += jnp.where(true, at(told.if_true, row, grade), at(told.if_false, row, grade))
+        return jnp.maximum(teachers, teacher + 1)
 
-    def add_teacher(teacher: Scalar, total: Scalar) -> Scalar:
-        most = functools.reduce(jnp.maximum, (column[teacher] for column in log_ratios))
-        odds = [
-            float(p) * jnp.exp(column[teacher] - most)
-            for p, column in zip(RELIABILITY_PRIOR, log_ratios, strict=True)
-        ]
-        reliability[teacher] = sum(
-            float(r) * share for r, share in zip(RELIABILITIES, odds, strict=True)
-        ) / sum(odds)
+    def _add_teacher(self, teacher: Scalar, total: Scalar) -> Scalar:
+        logs = [column[teacher] for column in self._log_ratios]
+        most = functools.reduce(jnp.maximum, logs)
+        odds = [float(p) * jnp.exp(log - most) for p, log in zip(RELIABILITY_PRIOR, logs, strict=True)]
+        mean = sum(float(r) * share for r, share in zip(RELIABILITIES, odds, strict=True)) / sum(odds)
+        self.reliability[teacher] = mean
         return total + most + jnp.log(sum(odds))
 
+
+@kernel(returns=Verdict)
+def judge(theory: Theory, told: Assertions) -> tuple[Any, ...]:
+    memory = Memory()
+    entries = Entries(memory, len(theory.colors))
+    court = Judge(memory, entries, told)
+
     def run() -> Scalar:
-        memory.each(told.count)(weigh)
-        return memory.fold(MAX_TEACHERS * i32(told.count > 0), add_teacher, 0.0)
+        entries.load(theory)
+        memory.write_block(
+            court.reliability.start, np.full(MAX_TEACHERS, USUAL_RELIABILITY, np.float32).view(np.int32)
+        )
+        return court.log_likelihood()
 
     result, total = memory.run_for(run)
-    return total, truths.of(result), reliability.of(result)
+    return total, court.truths.of(result), court.reliability.of(result)
 
 
 class Told(dist.Distribution):
-    """The distribution of assertions under a theory, relative to claims at random. It can only be observed."""
+    """The distribution of assertions under a theory, relative to claims at random.
 
-    def __init__(self, theory: Theory) -> None:
+    To sample from it, give the `topics` that a teacher might raise.
+    """
+
+    def __init__(self, theory: Theory, topics: Assertions | None = None) -> None:
         super().__init__()
-        self.theory = theory
+        self.theory, self.topics = theory, topics
 
     def log_prob(self, value: Any, intermediates: Any = None) -> jax.Array:
         return judge(self.theory, value).log_likelihood
+
+    def sample(self, key: Any, sample_shape: Any = ()) -> Any:
+        """Each topic comes up seldom, and in proportion to its likelihood ratio."""
+        if (topics := self.topics) is None:
+            raise NotImplementedError
+        grade_key, mention_key = jax.random.split(key)
+        grades = jax.random.categorical(grade_key, np.log(RELIABILITY_PRIOR), shape=(MAX_TEACHERS,))
+        rows = np.arange(len(topics.teacher))
+        both = (jnp.asarray(logs)[rows, grades[topics.teacher]] for logs in (topics.if_true, topics.if_false))
+        odds = jnp.where(judge(self.theory, topics).truths, *both) - jnp.max(topics.if_true, 1)
+        raised = jax.random.bernoulli(mention_key, TALKATIVENESS * jnp.exp(odds)) & (rows < topics.count)
+        order = jnp.argsort(~raised, stable=True)
+        return Assertions(raised.sum(), *(jnp.asarray(column)[order] for column in topics[1:]))

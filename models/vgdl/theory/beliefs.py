@@ -1,26 +1,22 @@
 """Posterior probabilities of rules, from the particles."""
 
-import functools
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from scipy.special import softmax
-
-from ppl.inference import Population
 
 from ..engine.traits import traits_of_rule, traits_of_type
 from ..rules.classes import IMMOVABLE
 from ..rules.effects import STEP_BACK
 from ..syntax.game import EDGE, Ending, Game, Rule, SpriteType
-from .as_game import game_of_theory
 from .english import describe
-from .learner import Learner
-from .space import Field, Part, Theory
+from .learner import DRAWS, Learner
 
 Line = SpriteType | Rule | Ending
+DOUBTFUL, NOTABLE = 0.8, 0.1  # a statement below the first is shown with a rival that reaches the second
 
 
 class Belief(NamedTuple):
@@ -30,6 +26,9 @@ class Belief(NamedTuple):
     probability: float
     line: Line
     hearsay: bool = False  # it rests on advice alone
+    rival: tuple[str, float] | None = (
+        None  # the likeliest other account of the same thing, and its probability
+    )
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Beliefs:
 
 def gist(line: Line, game: Game) -> Line:
     if isinstance(line, Ending):
-        return replace(line, types=tuple(sorted(line.types)))
+        return replace(line, types=tuple(sorted(line.types)), limit=line.limit * bool(line.types))
     if isinstance(line, Rule):
         traits = traits_of_rule(game, line)
         if traits.goes_back and traits.turns and not traits_of_type(game, line.actor).flies:
@@ -72,36 +71,74 @@ def _implied(game: Game) -> set[Line]:
     return {*(gist(line, game) for line in _lines(game)), *stills}
 
 
-def particles_of(population: Population) -> tuple[np.ndarray, Theory]:
-    return np.exp(np.asarray(population.log_weights)), jax.tree.map(
-        np.asarray, population.particles.retval.theory
-    )
+def beliefs_of(learner: Learner, rounds: int = DRAWS) -> Beliefs:
+    weights, theories = learner.draw(rounds)
+    weights, known = softmax(np.log(weights) + learner.speaker_correction(theories)), learner.known
+    games = [learner.game_of(theory, known) for theory in theories]
+    return summarise(learner, tuple(zip(weights.tolist(), games, strict=True)))
 
 
-def beliefs_of(learner: Learner) -> Beliefs:
-    assert learner.population is not None
-    weights, stacked = particles_of(learner.population)
-    theories = [Theory(*(part[n] for part in stacked)) for n in range(len(weights))]
-    weights = softmax(
-        np.asarray(learner.population.log_weights, float) + learner.speaker_correction(theories)
-    )
-    games = [game_of_theory(theory, learner.known, learner.tracker.colors) for theory in theories]
-    return summarise(learner, learner.game, tuple(zip(weights.tolist(), games, strict=True)))
+def _subject(line: Line, game: Game) -> Hashable:
+    """Lines with one subject are rival accounts of the same thing."""
+    if isinstance(line, Ending):
+        return line.win, not line.types, line.types == game.avatars
+    return frozenset((line.actor, line.partner)) if isinstance(line, Rule) else line.name
 
 
-def summarise(learner: Learner, best: Game, samples: tuple[tuple[float, Game], ...]) -> Beliefs:
+def _with_majority(game: Game, support: Counter[Line], wordings: dict[Line, Counter[Line]]) -> Game:
+    """Adds what most samples agree on, though they differ so in its details that no one theory stands out."""
+    covered = {_subject(line, game) for line in _lines(game)}
+    agreed = [
+        wordings[short].most_common(1)[0][0]
+        for short, share in support.items()
+        if share > 0.5 and not isinstance(short, SpriteType) and _subject(short, game) not in covered
+    ]
+    rules = [
+        r
+        for r in agreed
+        if isinstance(r, Rule)
+        and r.resource in (None, *game.resources)
+        and not game.vocabulary.effects[r.effect].partner_class
+    ]
+    endings = [line for line in agreed if isinstance(line, Ending) and line not in game.endings]
+    return replace(game, rules=(*game.rules, *rules), endings=(*game.endings, *endings))
+
+
+def summarise(learner: Learner, samples: tuple[tuple[float, Game], ...]) -> Beliefs:
     tracker = learner.tracker
     support: Counter[Line] = Counter()
+    wordings: dict[Line, Counter[Line]] = defaultdict(Counter)
     for weight, game in samples:
         support.update(dict.fromkeys(_implied(game), weight))  # type: ignore[arg-type]
+        for line in _lines(game):
+            wordings[gist(line, game)][line] += weight  # type: ignore[assignment]
+    best, shown = _with_majority(learner.game_of(learner.best), support, wordings), learner.game
+    stated = {gist(line, best) for line in _lines(best)}
+
+    def belief(line: Line) -> Belief:
+        probability, rival = min(support[gist(line, best)], 1.0), None
+        others = [s for s in wordings if _subject(s, best) == _subject(line, best) and s not in stated]
+        if (
+            probability < DOUBTFUL
+            and others
+            and support[short := max(others, key=support.__getitem__)] >= NOTABLE
+        ):
+            wording = wordings[short].most_common(1)[0][0]
+            game = next(game for _, game in samples if wording in _lines(game))
+            rival = describe(wording, game), support[short]
+        is_told = bool(learner.evidence) and _subject(line, best) not in {
+            _subject(s, shown) for s in _lines(shown)
+        }
+        return Belief(describe(line, best), probability, line, is_told, rival)
+
+    names = {sprite.color: sprite.name for sprite in reversed(best.types)}
     lines = [
         line for line in _lines(best) if not isinstance(line, SpriteType) or line.color in tracker.colors
     ]
-    names = {sprite.color: sprite.name for sprite in best.types}
     player = names[tracker.colors[0]]
     ruled = {
         name
-        for rule in best.rules
+        for rule in shown.rules
         if player in (rule.actor, rule.partner)
         for name in (rule.actor, rule.partner)
     }
@@ -111,31 +148,5 @@ def summarise(learner: Learner, best: Game, samples: tuple[tuple[float, Game], .
         if not (learner.tallies.tested[0, kind] or tracker.controlled[kind] or tracker.is_shot[kind])
     ]
     return Beliefs(
-        best,
-        tuple(Belief(describe(line, best), min(support[gist(line, best)], 1.0), line) for line in lines),
-        tuple(name for name in untested if name not in ruled),
-        samples,
+        best, tuple(map(belief, lines)), tuple(name for name in untested if name not in ruled), samples
     )
-
-
-class Doubts(NamedTuple):
-    disagreement: np.ndarray  # [colour, colour]: one minus the share of particles with the commonest rule
-    win_odds: np.ndarray  # by colour: that it must be gone to win
-
-
-def doubts_of(learner: Learner) -> Doubts:
-    """The paper's exploration value. For a pair that no particle has a rule for yet, it is the prior's."""
-    assert learner.population is not None
-    return _doubts(learner, learner.population, len(learner.tracker.colors))
-
-
-@functools.lru_cache(maxsize=1)
-def _doubts(learner: Learner, population: Population, known: int) -> Doubts:
-    weights, theories = particles_of(population)
-    prior = learner.prior.pair[0, Part.EFFECT]
-    shares = np.tensordot(
-        weights, theories.rules[:, :known, :known, 0, Part.EFFECT, None] == np.arange(len(prior)), 1
-    )
-    shares[~np.asarray(population.shared.args[1].met)[:known, :known]] = prior
-    disagreement = np.maximum(1 - shares.max(-1), 0)
-    return Doubts((disagreement + disagreement.T) / 2, weights @ (theories.colors[:, :known, Field.WIN] > 0))

@@ -1,6 +1,6 @@
-"""Telling which clips two theories must score alike, so that a Metropolis move replays only the others.
+"""Telling which scenes two theories must score alike, so that a Metropolis move replays only the others.
 
-A replay notes the pairs of kinds that touched in it. A rule about any other pair cannot have mattered there.
+A replay notes the kinds that it updated and the pairs that touched. Nothing else can have mattered there.
 """
 
 import functools
@@ -14,9 +14,11 @@ from ..engine import dice
 from ..engine.encoding import EDGE_KIND, Kinds
 from ..engine.program import Program
 from ..native.scalar import Column, Scalar, has_bit, i32
+from ..syntax.game import MAX_TYPES
 
-PAIR_WORDS = 4
-PAIRS = 32 * PAIR_WORDS  # with over 15 colours some pairs share a number, which costs only time
+PAIRS = 128  # with over 15 colours some pairs share a number, which costs only time
+TOPICS = PAIRS + MAX_TYPES  # a kind's topic follows those of the pairs
+WORDS = TOPICS // 32
 
 
 def pair_number(kind: Any, other: Any) -> Any:
@@ -34,27 +36,30 @@ def _mixed(*numbers: Scalar) -> Scalar:
     return functools.reduce(mix, map(i32, numbers), jnp.int32(1))
 
 
-def write_digests(program: Program, digests: Column, of_kind: Column, exact_rates: bool) -> None:
-    """One for the rules of each pair, and lastly one for all that matters even where nothing touches.
+def write_digests(program: Program, levels: Column, count: Scalar, digests: Column, of_kind: Column) -> None:
+    """One for each topic. `of_kind` is room for a digest of each kind, and of the edge.
 
-    `of_kind` is room for a digest of each kind, and of the edge.
-    Spawn rates are scored apart, so in closed form a replay depends only on whether a birth is certain.
+    Spawn rates are scored apart, so a replay depends only on whether a birth is certain.
     """
     memory, kinds, table = program.memory, program.kinds, program.interactions
+    memory.write_block(digests.start, jnp.zeros(TOPICS, np.int32))
 
-    @memory.each(program.num_kinds.value)
+    @memory.each(count)
     def _(kind: Scalar) -> None:
         row = Kinds(*(column[kind] for column in kinds))
-        of_kind[kind] = _mixed(*row._replace(prob=row.prob if exact_rates else row.prob >> dice.BITS))
+        acts = i32(has_bit(program.updating.value, kind))
+        of_kind[kind] = _mixed(
+            *row._replace(cls=row.cls * acts, place=row.place * acts, prob=row.prob >> dice.BITS)
+        )
 
-    @memory.each(program.num_kinds.value)
+    @memory.each(count)
     def _(kind: Scalar) -> None:
-        own = _mixed(kind, of_kind[kind], of_kind[kinds.stype[kind]])
-        digests[PAIRS] += jnp.where(has_bit(program.updating.value, kind), own, 0)
+        own = _mixed(of_kind[kind], of_kind[kinds.stype[kind]])
+        digests[PAIRS + kind] = jnp.where(has_bit(program.updating.value, kind), own, 0)
 
     @memory.each(program.num_rules.value)
     def _(rule: Scalar) -> None:
         pair = pair_number(table.actor[rule], table.partner[rule])
         named = [column[rule] for column in (table.actor, table.partner, table.product, table.resource)]
-        details = table.effect[rule], table.amount[rule], table.score[rule], *named
+        details = table.effect[rule], table.amount[rule], table.score[rule], levels[rule], *named
         digests[pair] = _mixed(digests[pair], *details, *(of_kind[kind] for kind in named))

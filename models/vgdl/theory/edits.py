@@ -1,22 +1,21 @@
 """The edits that a move can make to a theory, and the aims that choose among them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from ..native.scalar import Memory, Scalar, at, look_up
-from .space import RULES_PER_PAIR, Clock, Field, KnownColors, Part, Theory, starts_of
+from .space import RULES_PER_PAIR, Clock, Entries, Field, KnownColors, Part, Theory
 
-NUM_PLACES = 4
-PAIR, COLOR, ENDING, ALL_ENDINGS = range(NUM_PLACES)  # what sort of place an edit applies to
+PAIR, COLOR, ENDING, ALL_ENDINGS = range(4)  # what sort of place an edit applies to
 
-_BEHAVIOUR = [field for field in Field if field not in (Field.WIN, Field.LOSS)]
 _ROLES = [Field.WIN, Field.LOSS]
+_BEHAVIOUR = [field for field in Field if field not in (*_ROLES, Field.LEVELS)]
 _RULE_ENTRIES = np.arange(RULES_PER_PAIR * len(Part)).reshape(RULES_PER_PAIR, len(Part))
 _FIRST, _SECOND, _BOTH = _RULE_ENTRIES[0].tolist(), _RULE_ENTRIES[1].tolist(), _RULE_ENTRIES.ravel().tolist()
+_TIME = [Clock.OUTCOME, Clock.HUNDREDS, Clock.UNITS]
 
 
 class Edit(NamedTuple):
@@ -32,37 +31,38 @@ class Edit(NamedTuple):
     roles: Sequence[int] = ()  # a field of every colour at once
 
 
-ONE_RULE = [Edit(PAIR, 8, ab=_FIRST), Edit(PAIR, 1.5, ab=_SECOND)]
-BOTH_RULES = [Edit(PAIR, 1, ab=_BOTH)]
-WHOLE_PAIR = [Edit(PAIR, 4, ab=_BOTH, ba=_BOTH)]
-# A push, a portal or a resource shows only once the rule and the class agree.
-RULE_AND_CLASS = [
-    Edit(PAIR, 1.5, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_FIRST),
-    Edit(PAIR, 1, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_BOTH, ba=_BOTH),
-    Edit(PAIR, 3, b=[Field.CLASS, Field.STYPE], ab=_FIRST),
-]
-CLASSES = [
-    Edit(COLOR, 2, a=[Field.CLASS, Field.ORIENTATION]),
-    Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
-]
+# Within each sort, the larger edits come first, since tidying takes them in order.
 _EDITS = [
-    *ONE_RULE,
-    Edit(PAIR, 1, ab=_RULE_ENTRIES[:, Part.TARGET].tolist()),
-    Edit(PAIR, 1.5, ab=_RULE_ENTRIES[:, Part.REWARD].tolist()),
-    *BOTH_RULES,
-    *WHOLE_PAIR,
-    *RULE_AND_CLASS,
+    Edit(PAIR, 5, ab=_BOTH, ba=_BOTH),
+    Edit(PAIR, 3, ab=_BOTH),
+    Edit(PAIR, 2, ab=_SECOND),
+    Edit(PAIR, 6, ab=_FIRST),
+    *(Edit(PAIR, 0.4, ab=_RULE_ENTRIES[:, part].tolist()) for part in Part if part != Part.EFFECT),
+    Edit(PAIR, 1, ab=[Part.REWARD], ba=[Part.REWARD]),
+    *(Edit(PAIR, 0.5, ab=[entry]) for entry in _RULE_ENTRIES[:, Part.EFFECT].tolist()),
+    # A push, a portal or a resource shows only once the rule and the colour's numbers agree.
+    Edit(PAIR, 1, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_FIRST),
     Edit(PAIR, 1, a=[Field.SPEED, Field.COOLDOWN], ab=_BOTH, ba=_BOTH),
+    Edit(PAIR, 1.5, b=[Field.CLASS, Field.STYPE], ab=_FIRST),
     Edit(COLOR, 4, a=_BEHAVIOUR),
-    *CLASSES,
-    Edit(COLOR, 1, a=[Field.COOLDOWN, Field.PROB]),
-    *(Edit(COLOR, 0.4, a=[field]) for field in _BEHAVIOUR),
-    Edit(ENDING, 1, a=_ROLES),
-    *(Edit(ENDING, 0.4, a=[role], b=[role]) for role in _ROLES),
+    Edit(COLOR, 2, a=[Field.CLASS, Field.ORIENTATION, Field.LATE]),
+    Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
+    Edit(COLOR, 1, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN, Field.LIMIT]),
+    Edit(COLOR, 1, a=[Field.COOLDOWN, Field.BEAT, Field.PROB]),
+    *(Edit(COLOR, 0.3, a=[field]) for field in _BEHAVIOUR),
     # Rival accounts of a win may share no colour, and nothing halfway between them explains it.
-    *(Edit(ALL_ENDINGS, 0.5, roles=[role]) for role in _ROLES),
     *(Edit(ALL_ENDINGS, 0.4, roles=[role], clock=list(Clock)) for role in _ROLES),
-    Edit(ALL_ENDINGS, 0.5, clock=list(Clock)),
+    *(Edit(ALL_ENDINGS, 0.5, roles=[role]) for role in _ROLES),
+    Edit(ALL_ENDINGS, 0.5, clock=_TIME),
+    *(Edit(ALL_ENDINGS, 0.15, clock=[entry]) for entry in Clock if entry not in _TIME),
+    *(Edit(ENDING, 1, a=[role], b=[role]) for role in _ROLES),
+    *(Edit(ENDING, 1, a=[role, Field.LEVELS]) for role in _ROLES),
+    Edit(ENDING, 0.5, a=[Field.WIN, Field.LEVELS], b=[Field.WIN, Field.LEVELS]),
+    Edit(ENDING, 0.3, a=[Field.LEVELS]),
+    *(
+        Edit(ENDING, 0.3, a=[role], clock=[count])
+        for role, count in zip(_ROLES, list(Clock)[-2:], strict=True)
+    ),
 ]
 EDITS = Edit(np.array([edit.place for edit in _EDITS]), np.array([edit.weight for edit in _EDITS]))
 _OF_A, _OF_B, _OF_AB, _OF_BA, _OF_CLOCK, _OF_ALL = range(6)
@@ -80,61 +80,67 @@ def most_entries(capacity: int) -> int:
 
 def each_entry(
     memory: Memory,
+    theory: Entries,
     known: KnownColors,
     edit: Scalar,
     a: Scalar,
     b: Scalar,
-    visit: Callable[[Scalar, Scalar], None],
+    visit: Callable[[Scalar], None],
 ) -> None:
-    """`visit(slot, address)` for each entry of an edit that exists at this place."""
+    """`visit(address)` for each entry of an edit that exists at this place."""
     capacity, entries = known.capacity, [_entries(edit, known.capacity) for edit in _EDITS]
     table = np.array([listed + [(0, 0)] * (most_entries(capacity) - len(listed)) for listed in entries])
-    rules, clock = starts_of(capacity)[1:3]
-    pairs = (rules + (one * (capacity + 1) + other) * _RULE_ENTRIES.size for one, other in ((a, b), (b, a)))
-    starts = a * len(Field), b * len(Field), *pairs, clock, 0
+    starts = (
+        a * len(Field),
+        b * len(Field),
+        theory.pair_address(a, b),
+        theory.pair_address(b, a),
+        theory.starts[2],
+        0,
+    )
 
     @memory.each(look_up(list(map(len, entries)), edit))
     def _(slot: Scalar) -> None:
         part, offset = look_up(table, edit, slot, 0), look_up(table, edit, slot, 1)
         exists = jnp.where((part == _OF_B) | (part == _OF_BA), (b != a) & (b < capacity), True)
-        exists &= (part != _OF_ALL) | at(known.seen, offset // len(Field))
+        exists &= ((part != _OF_ALL) | at(known.seen, offset // len(Field))) & (
+            (part != _OF_BA) | at(known.met, b, a)
+        )
         address = offset + sum(jnp.where(part == number, start, 0) for number, start in enumerate(starts))
-        memory.when(exists)(lambda: visit(slot, address))
+        memory.when(exists)(lambda: visit(address))
 
 
 class Aim(NamedTuple):
-    """What moves propose, and where. It may follow experience, but not the particle that is moved."""
+    """What moves propose, and where. It may follow experience, but not the theory that is moved."""
 
     guide: Theory
-    edits: Any  # a weight for each
-    pairs: Any  # [actor, partner]: a weight for rewriting their rules
-    goals: Any  # for each colour, a weight for trying it in an ending
+    edits: Any  # the running sum of their weights
+    places: Any  # for each sort of place, the same for each two colours
 
 
-def aim_anywhere(guide: Theory, eventful: np.ndarray | bool = False) -> Aim:
-    """`eventful` flags the pairs between which something was seen to happen."""
-    goals = 5 * (1 - guide.colors[:, _ROLES, 0]).sum(1)
-    return Aim(
-        guide,
-        EDITS.weight.astype(np.float32),
-        np.ones(guide.rules.shape[:2], np.float32) + np.float32(2) * eventful,
-        goals,
-    )
+class Focus(NamedTuple):
+    """Weights for the places that moves go to."""
+
+    pairs: np.ndarray  # [actor, partner]
+    colors: np.ndarray
+    endings: float
 
 
-def aim_at_endings(guide: Theory) -> Aim:
-    aim = aim_anywhere(guide)
-    return aim._replace(edits=aim.edits * (EDITS.place >= ENDING))
-
-
-def aim_with(guide: Theory, among: list[Edit]) -> Aim:
-    """One that makes only these edits, equally often."""
-    edits = np.array([edit in among for edit in _EDITS], np.float32)
-    return jax.device_put(aim_anywhere(guide)._replace(edits=edits))
-
-
-def aims_at_pairs(aim: Aim, pairs: np.ndarray) -> Iterator[Aim]:
-    """One for each row of actor and partner."""
-    actors, partners = np.indices(aim.pairs.shape)
-    for actor, partner in pairs:
-        yield aim._replace(pairs=((actors == actor) & (partners == partner)).astype(np.float32))
+def aim_at(guide: Theory, known: KnownColors, *foci: tuple[float, Focus]) -> Aim:
+    """Each focus gets its share of the moves, divided as usual among the sorts of place that it gives any weight."""
+    places, shares = np.zeros((4, *known.met.shape)), np.zeros(4)
+    goals = known.seen * (0.1 + (1 - guide.colors[:, _ROLES, 0]).sum(1))
+    for share, focus in foci:
+        weights = np.zeros_like(places)
+        weights[PAIR], weights[COLOR, :, 0] = focus.pairs * known.met, focus.colors * known.seen
+        weights[ENDING, :, :-1], weights[ALL_ENDINGS, 0, 0] = (
+            np.outer(goals, goals) * focus.endings,
+            focus.endings,
+        )
+        totals = weights.sum((1, 2))
+        usual = (totals > 0) * np.bincount(EDITS.place, EDITS.weight)
+        own = share * (totals > 0) / max(usual.sum(), 1)
+        places += weights * (own / np.maximum(totals, 1e-30))[:, None, None]
+        shares += own
+    edits, places = EDITS.weight * shares[EDITS.place], places.reshape(4, -1)
+    return Aim(guide, edits.cumsum().astype(np.float32), places.cumsum(1).astype(np.float32))

@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
 from ..engine.traits import EffectTraits
 from ..engine.world import LOST, PLAYING, WON
+from ..perception.outcomes import Outcome
 from ..perception.tallies import Event, Tallies, kinds_in
 from ..perception.tracker import Tracker
 from ..rules.parameters import PERIODS, RATES, WIDTH
@@ -14,6 +16,7 @@ from ..rules.records import SpriteClass
 from ..syntax.game import MAX_TYPES
 from .assertions import Assertion, prior_row
 from .space import Clock, Field, Part, Prior, Space, Theory, shapes_of
+from .witness import Witness
 
 UNGUIDED = 0.2  # the prior's share in every proposal, which keeps each move reversible
 UNHINTED = 0.2  # the weight of a class or an effect that no sort of event speaks for
@@ -31,32 +34,36 @@ def unguided(prior: Prior, capacity: int) -> Theory:
     return Theory(*map(np.ndarray.copy, map(np.broadcast_to, prior, shapes)))
 
 
-def with_some_rule(guide: Theory) -> Theory:
-    """The same, but that a pair's first rule is seldom missing."""
-    rules = guide.rules.copy()
-    first = rules[:, :, 0, Part.EFFECT]
-    first[..., 0] *= 0.03
-    first /= first.sum(-1, keepdims=True)
-    return guide._replace(rules=rules)
-
-
-def guide_from(space: Space, prior: Prior, capacity: int, tallies: Tallies, tracker: Tracker) -> Theory:
+def guide_from(space: Space, prior: Prior, capacity: int, witness: Witness) -> Theory:
     """For each entry, the probabilities with which to propose its values."""
-    count = len(tracker.colors)
-    guide = unguided(prior, capacity)
-    colors = np.zeros((count, len(Field), WIDTH))
+    tallies, tracker = witness.tallies, witness.tracker
+    count, guide = len(tracker.colors), unguided(prior, capacity)
+    colors, pursuits = np.zeros((count, len(Field), WIDTH)), witness.journal.scenes().steps
     for kind, weights in enumerate(colors):
         _suggest_numbers(weights, kind, tallies, tracker)
         weights[Field.CLASS, : len(space.classes)] = _suggest_classes(space, kind, tallies, tracker)
+        if _moves(kind, tallies, tracker) and pursuits.size:
+            odds = softmax(pursuits[kind, :, :count].max(0))
+            weights[Field.STYPE, :count], weights[Field.FLEEING, :2] = odds.sum(1), odds.sum(0)
         _suggest_spawning(weights, kind, tallies)
-    _suggest_endings(colors, tallies)
+    outcomes = list(witness.outcomes)
+    _suggest_endings(colors, outcomes)
     guide.colors[:count], guide.clock[:] = (
         _mix(prior.color, colors),
-        _mix(prior.clock, _suggest_clock(tallies)),
+        _mix(prior.clock, _suggest_clock(outcomes)),
     )
     guide.rules[:count, [*range(count), capacity]] = _mix(
         prior.pair, _suggest_rules(space, prior, tallies, tracker)
     )
+    return guide
+
+
+def with_theory(guide: Theory, theory: Theory) -> Theory:
+    """Whatever a theory says, other than the plainest, is proposed half of the time."""
+    for odds, values in zip(guide, theory, strict=True):
+        said = values.nonzero()
+        odds[said] /= 2
+        odds[(*said, values[said])] += 0.5
     return guide
 
 
@@ -102,12 +109,12 @@ def _suggest_classes(space: Space, kind: int, tallies: Tallies, tracker: Tracker
         hints = (
             (traits.spawns, 3 * breeds),
             (traits.expires, 2 * may_expire),
-            (cls.holdable, 10 * (kind in tracker.resources)),
+            (cls.holdable, 0.3 + 3 * (kind in tracker.resources)),
             (index in portals, 2 * tallies.is_portal[kind]),
             (is_box, has_pace),
             (cls.move or cls.act, UNHINTED),
         )
-        return next((weight for applies, weight in hints if applies), 1)
+        return next((weight for applies, weight in hints if applies), cls.weight)
 
     return list(itertools.starmap(support, enumerate(space.classes)))
 
@@ -120,22 +127,25 @@ def _suggest_numbers(weights: np.ndarray, kind: int, tallies: Tallies, tracker: 
     weights[Field.STYPE, :MAX_TYPES] = tallies.leads_to[kind]
     weights[Field.LIMIT] = tallies.lifetimes[kind] * _may_expire(kind, tallies, tracker)
     if _moves(kind, tallies, tracker):
-        share = (tallies.approaches[kind] + 0.5) / (tallies.pursuits[kind] + 1)
-        chases, flees = (np.where(tallies.pursuits[kind] > 0, side, 0) ** 12 for side in (share, 1 - share))
-        chases[kind] = flees[kind] = 0
-        weights[Field.STYPE, :MAX_TYPES] = (chases + flees) / (chases + flees + 1e-20).sum()
-        weights[Field.FLEEING, :2] = chases.sum(), flees.sum()
-        wait = tallies.shortest_wait[kind]
+        wait = tallies.beat[kind] or tallies.shortest_wait[kind]
         weights[Field.COOLDOWN] = (wait == PERIODS) + 0.1 * (wait % PERIODS == 0)
     else:
         weights[Field.COOLDOWN, 0] = weights[Field.SPEED].any()
-    if tracker.dialect.counts_updates:  # there a sprite outlasts its limit by a frame, and may be born moving
+    # Where updates are counted, a sprite outlasts its limit by a frame, and may first move a frame early.
+    if tracker.dialect.counts_updates:
         weights[[Field.LIMIT, Field.TOTAL], :-1] += weights[[Field.LIMIT, Field.TOTAL], 1:]
-        weights[Field.COOLDOWN, 1:] += weights[Field.COOLDOWN, :-1] * _moves(kind, tallies, tracker)
+        weights[Field.COOLDOWN, 1:] += (
+            weights[Field.COOLDOWN, :-1] * (tallies.beat[kind] == 0) * _moves(kind, tallies, tracker)
+        )
     if kind in tracker.resources:  # the cap is the most that was held, or more
         weights[Field.LIMIT] = 0
-        weights[Field.LIMIT, [0, tallies.most_held[kind]]] = 1
-    if tracker.is_shot[kind] or tallies.unprompted_births[kind]:
+        weights[Field.LIMIT, [0, *np.minimum(tallies.most_held[kind] + np.arange(3), WIDTH - 1)]] = (
+            2,
+            2,
+            1,
+            0.5,
+        )
+    if tracker.is_shot[kind] or tallies.births_on_beat[:, kind].any():
         weights[Field.SINGLETON, :2] = 1, tallies.most_at_once[kind] <= 1
     weights[Field.TOTAL, 0] = tallies.births_on_beat[kind, :, 0].any()
     weights[Field.TOTAL, 1 : tallies.most_spawned[kind] + 1 - tracker.dialect.counts_updates] = 0
@@ -153,13 +163,16 @@ def _suggest_spawning(weights: np.ndarray, kind: int, tallies: Tallies) -> None:
     log_fit = hits * np.log(rates) + misses * np.log(np.maximum(1 - rates, 1e-6)) - 10 * (hits[0] - hits)
     fit = np.exp(log_fit - log_fit.max())
     weights[Field.PROB, : len(rates)] = fit.sum(0)
+    weights[Field.BEAT] = fit.sum(1)
     weights[Field.COOLDOWN] += fit.sum(1) / fit.sum() * (0.3 if tallies.own_moves[kind] else 5)
 
 
-def _suggest_endings(weights: np.ndarray, tallies: Tallies) -> None:
-    present, status = np.array([outcome[:2] for outcome in tallies.outcomes], np.int64).reshape(-1, 2).T
+def _suggest_endings(weights: np.ndarray, outcomes: list[Outcome]) -> None:
+    columns = [(outcome.present, outcome.status, outcome.fell) for outcome in outcomes]
+    present, status, fell = np.array(columns, np.int32).reshape(-1, 3).T
     for field, end in ((Field.WIN, WON), (Field.LOSS, LOST)):
-        just_gone = np.minimum(tallies.gone_at_end[end], 1)
+        just_gone = kinds_in(np.bitwise_or.reduce((fell & ~present)[status == end])) * 1.0
+        dwindled = kinds_in(np.bitwise_or.reduce(fell[status == end]))
         ended = present[(status == end) & (present & 1 == 1)]  # the avatar's death needs no other cause
         absent = ~kinds_in(np.bitwise_or.reduce(ended)) & (len(ended) > 0)
         # Of the colours that were absent at every such end, keep those needed to rule out the frames that went on.
@@ -170,14 +183,19 @@ def _suggest_endings(weights: np.ndarray, tallies: Tallies) -> None:
             smaller = group & ~(1 << kind)
             if smaller and np.count_nonzero(going_on & smaller == 0) == false_alarms:
                 group = smaller
-        jointly = just_gone / 2 + 8 * (group >> np.arange(MAX_TYPES) & 1) + 0.2 * absent
+        jointly = just_gone / 2 + 8 * (group >> np.arange(MAX_TYPES) & 1) + 0.2 * (absent | dwindled)
         weights[:, field, :3] = np.stack([jointly > 0, jointly, just_gone / 2], 1)[: len(weights)]
 
 
-def _suggest_clock(tallies: Tallies) -> np.ndarray:
+def _suggest_clock(outcomes: list[Outcome]) -> np.ndarray:
     weights = np.zeros((len(Clock), WIDTH))
-    for (status, time), count in tallies.timeouts.items():
-        weights[[Clock.OUTCOME, Clock.HUNDREDS, Clock.UNITS], [status, *divmod(time, 100)]] += count
+    for _, status, time, present, counts, fell in outcomes:
+        if status != PLAYING and not fell & ~present:
+            if time < 100 * WIDTH:
+                weights[[Clock.OUTCOME, Clock.HUNDREDS, Clock.UNITS], [status, *divmod(time, 100)]] += 1
+            weights[
+                Clock.WIN_COUNT if status == WON else Clock.LOSS_COUNT, [0, *np.array(counts)[kinds_in(fell)]]
+            ] += 1
     return weights
 
 
@@ -200,8 +218,8 @@ def _suggest_rules(space: Space, prior: Prior, tallies: Tallies, tracker: Tracke
             return flipped(seen[Event.GAVE if traits.gains > 0 else Event.TOOK])
         if traits.spares_holder or traits.needs_holder:
             return seen[Event.VANISHED] * bool(tracker.resources) * (you if traits.spares_holder else ~you)
-        if traits.replaces:
-            return seen[Event.REPLACED]
+        if traits.creates:
+            return seen[Event.REPLACED] if traits.removes else UNHINTED
         if traits.removes or traits.removes_partner:
             sides = [seen[Event.VANISHED]] * traits.removes + [
                 flipped(seen[Event.VANISHED])
@@ -218,9 +236,16 @@ def _suggest_rules(space: Space, prior: Prior, tallies: Tallies, tracker: Tracke
     weights = np.zeros((count, count + 1, *prior.pair.shape))
     effects = weights[:, :, 0, Part.EFFECT]
     for index, option in enumerate(space.options):
-        effects[..., index] = support(option.traits) if index else 1
+        effects[..., index] = support(option.traits) * np.sqrt(option.effect.weight) if index else 2
     weights[..., Part.TARGET, :count] = tallies.heirs[pairs][..., None, :count]
-    weights[..., Part.TARGET, tracker.resources] += you[..., None, None]
+    weights[..., Part.TARGET, tracker.resources] += (you | np.append(you, False))[..., None, None]
+    # An amount starts at 0 or 1, and is as much as was gained at once, or no more than was held.
+    width, extras = weights.shape[-1], weights[0, 0, 0, Part.EXTRA].copy()
+    extras += (
+        tallies.amounts[1 : width + 1]
+        + (np.arange(width) <= tallies.most_held.max()) * prior.pair[0, Part.EXTRA]
+    )
+    weights[0, :, :, Part.EXTRA] = weights[:, 0, :, Part.EXTRA] = extras * bool(tracker.resources)
     weights[..., Part.REWARD, : tallies.rewards.shape[-1]] = np.minimum(tallies.rewards[pairs], 5)[
         ..., None, :
     ]

@@ -39,10 +39,27 @@ def recall(
 
     waited, turned = world.memory.choose(moves_itself, of_mover, (idle, False))
     if world.dialect.counts_updates:
-        waited = jnp.where(moves_itself & (idle < age), waited + period - program.head_start[kind], age)
+        # It has made a move on its beat; or a drop, which leaves it one update short of a full cooldown.
+        lag = jnp.where(keeps_course & (heading != read(Record.LAST_MOVE)), 1, program.head_start[kind])
+        bred = moves_itself & (idle == age) & (read(Record.BRED) != 0)
+        updates = age + world.memory.choose(bred, lambda: follows_its_spawner(world, kind), 0)
+        waited = jnp.where(moves_itself & (idle < age), waited + period - lag, updates)
     direction = jnp.where(heading == UNKNOWN, program.kinds.orientation[kind], heading) ^ i32(turned)
     place = read(Record.POS), read(Record.PREV)
     return Placed(kind, *place, direction, time - waited, time - age, read(Record.SPAWNED))
+
+
+def follows_its_spawner(world: World, kind: Scalar) -> Scalar:
+    """1 if so, since it then had an update in the frame of its birth."""
+    program, kinds = world.program, world.program.kinds
+
+    def check(place: Scalar, found: Scalar) -> Scalar:
+        other = program.by_place[place]
+        return found | (
+            trait_of(program, other, lambda traits: traits.spawns) & i32(kinds.stype[other] == kind)
+        )
+
+    return world.memory.fold(kinds.place[kind], check, 0)
 
 
 def _turned(world: World, kind: Scalar, bumped: Scalar, touching: Scalar, note: Note) -> Scalar:

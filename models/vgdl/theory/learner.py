@@ -1,68 +1,55 @@
 """Beliefs about a game's rules, kept up to date by SMC as observations arrive."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import jax
 import numpy as np
 
-from ppl.inference import Population, importance
+from ppl.inference import Population, importance, rejuvenate
 
 from ..engine.observation import Observation
 from ..native.scalar import on_cpu
-from ..perception.clips import Clip, ClipStore, clip_of, fits, size_for
-from ..perception.tallies import Event, Tallies
-from ..perception.tracker import Tracker
 from ..rules.catalogue import vocabulary_of
 from ..rules.dialects import COLAS
 from ..rules.grid import Action
 from ..syntax.game import MAX_TYPES, Game
-from . import likelihood
 from .as_game import game_of_theory
-from .assertions import Assertion, judge, packed
-from .edits import (
-    BOTH_RULES,
-    CLASSES,
-    ONE_RULE,
-    RULE_AND_CLASS,
-    WHOLE_PAIR,
-    Edit,
-    aim_anywhere,
-    aim_at_endings,
-    aim_with,
-    aims_at_pairs,
-)
-from .guide import guide_from, unguided, with_advice, with_some_rule
-from .likelihood import NO_RIVAL, Experience, Fit, Hypothesis
+from .assertions import Assertion, judge, mentioned_pairs, packed
+from .best import Climber
+from .edits import Aim, aim_at
+from .focus import everywhere, faults_of
+from .guide import guide_from, with_advice, with_theory
+from .likelihood import Fit, fit
 from .model import game_model
-from .pruning import Draft, Scoring
-from .space import KnownColors, Part, Theory, paper_prior, space_of
-from .steps import moved, paper_step, weighted_step
+from .space import KnownColors, Theory, default_prior, plainest, space_of
+from .steps import paper_step, sweeping, weighted_step
+from .sweep import Target
+from .witness import Witness
 
 FIRST_CAPACITY = 16
-MAX_PONDERING = 20  # turns in one episode
+CHECK_PERIOD = 10  # frames after which the best theory is checked, though nothing new has happened
+MAX_PONDERING = 10  # turns in one episode
+DRAWS = 8  # from each particle, for a report of beliefs
+DRAW_MOVES = 12  # between two of those, for each colour and pair
 
 
 @dataclass(frozen=True)
 class Inference:
-    """The paper's schedule: one step every 20 frames, and 20 at a new colour or a loss."""
+    """A step comes every `period` frames, at a surprise, and `burst` times at a new colour or the end of an episode."""
 
     particles: int = 20
-    moves: int = 5  # for each particle, in one step
+    moves: int = 20  # for each particle and colour, in one step
     period: int = 20
-    burst: int = 20
+    burst: int = 2
     weighted: bool = True  # proper weights and Hastings corrections, or else the paper's algorithm 1
-    simulations: int | None = None  # estimate the likelihood from this many, in place of the closed form
-    settling: float = 4  # steps with no new kind of event, after which they come ten times more rarely
-    on_surprise: int = 6  # the most extra steps after an event that the best theory got wrong
-    on_ending: int = 40  # moves on the endings alone, after a win, or a loss that the avatar survived
-    patience: float = 5  # steps without a better fit that end a new colour's burst, if all is explained
+    simulations: int = 0  # estimate the odds of random moves from this many, in place of the closed form
+    patience: float = 1.5  # each step that finds no surprise lengthens the period by this factor
+    climbs: int = 8  # the most rounds of search for a best theory that explains a surprise
 
 
-PAPER_INFERENCE = Inference(
-    weighted=False, simulations=20, settling=np.inf, on_surprise=0, on_ending=0, patience=np.inf
-)
+PAPER_INFERENCE = Inference(moves=1, burst=20, weighted=False, simulations=20, patience=1, climbs=0)
 
 
 class AdviceSource(Protocol):
@@ -71,7 +58,7 @@ class AdviceSource(Protocol):
     def assertions(self, learner: "Learner") -> tuple[list[Assertion], list[Assertion]]:
         """Those to score theories by, and those to propose from."""
 
-    def speaker_log_likelihood(self, games: Sequence[Game]) -> np.ndarray | None:
+    def speaker_log_likelihood(self, games: Iterable[Game]) -> np.ndarray | None:
         """A likelihood too slow for every move, for which the assertions stand in; or None."""
 
 
@@ -90,224 +77,180 @@ class Learner:
     ) -> None:
         self.inference, self.advice = inference or Inference(), advice
         self.space = space_of(vocabulary := vocabulary_of(dialect))
-        self.tracker, self.tallies, self.store = Tracker(vocabulary.dialect), Tallies(), ClipStore()
-        self.capacity = FIRST_CAPACITY  # the number of colours that a theory has room for
-        self.prior = paper_prior(self.space, self.capacity)
-        self.population: Population | None = None
-        self.best: Theory | None = None
+        self.witness = Witness(vocabulary)
+        self.tracker, self.tallies = self.witness.tracker, self.witness.tallies
+        self._seed, self._rng = seed % 2**32, np.random.default_rng([seed % 2**32, 1])
+        self._start(FIRST_CAPACITY)
         self.evidence: list[Assertion] = []
-        self.assertions = packed([], self.prior, self.capacity)
+        self._suggestions: list[Assertion] = []
         self._game: Game | None = None
-        self._rng = np.random.default_rng([seed % 2**32, 1])
-        self._size = size_for([], vocabulary, 0)
-        self._unchecked: list[Clip] = []
-        self._frames_since_step = self._quiet_steps = self._num_colors = self._known_faults = (
+        self._period = float(self.inference.period)
+        self._frames = self._stepped_at = self._checked_at = self._num_colors = self._faults = (
             self._pondered
         ) = 0
-        self._lost_a_life = self._ended = self._surprised = self._puzzled = False
+        self._revision, self._ended = -1, False
 
-    def begin(self, observation: Observation) -> None:
-        self.tracker.begin(observation)
-        self._pondered = 0
+    def _start(self, capacity: int) -> None:
+        self.capacity = capacity  # the number of colours that a theory has room for
+        self.prior = default_prior(self.space, capacity)
+        self.population: Population | None = None
+        # The most probable theory found, and the same less whatever rests on advice alone.
+        self.best = self.shown = plainest(capacity)
+
+    def begin(self, observation: Observation, level: int | None = None) -> None:
+        """Unless it is given, the level is the next after a win, and otherwise the same."""
+        self.witness.begin(observation, level)
+        self._pondered, self._revision = 0, -1
 
     def observe(self, action: Action, observation: Observation) -> None:
-        event = self.tracker.advance(action, observation)
-        self.tallies.add(event, self.tracker)
-        clip = clip_of(event, self.tallies)
-        if not fits([*self._unchecked, clip]):
-            self.check_predictions()
-        self._unchecked.append(clip)
-        self._frames_since_step += 1
-        self._lost_a_life |= observation.lost or observation.cut_off
-        if self.inference.on_ending:
-            self._ended |= observation.won or (observation.lost and observation.avatar is not None)
+        self.witness.observe(action, observation)
+        self._frames += 1
+        self._ended |= observation.over
 
     @property
     def known(self) -> KnownColors:
-        return likelihood.known_colors(self.tracker, self.tallies, self.capacity, self.space.vocabulary)
+        known = self.witness.known(self.capacity)
+        return replace(known, met=known.met | mentioned_pairs(self.evidence, known.met.shape))
+
+    @property
+    def target(self) -> Target:
+        """The arguments of `game_model` as they stand."""
+        experience = self.witness.experience(self.inference.simulations)
+        return Target(self.prior, self.known, experience, packed(self.evidence, self.prior, self.capacity))
 
     @property
     def is_current(self) -> bool:
         """Whether the particles have a line for every colour seen."""
-        return self._num_colors == len(self.tracker.colors)
+        return self.population is not None and self._num_colors == len(self.tracker.colors)
 
     @property
     def game(self) -> Game:
-        """The best theory so far, without levels. It is the same object for as long as the theory stands."""
+        """What play has shown of this level's rules. It is the same object for as long as that stands."""
         if self._game is None:
             self.think()
         assert self._game is not None
         return self._game
 
+    def game_of(self, theory: Theory, known: KnownColors | None = None) -> Game:
+        return game_of_theory(theory, known or self.known, self.tracker.colors, self.witness.level)
+
     def think(self, steps: int = 0) -> None:
         """Run the inference steps that the schedule calls for, and at least `steps`."""
         settings = self.inference
-        self.check_predictions()
-        settled = self._quiet_steps >= settings.settling * (4 if self._puzzled else 1)
-        period = settings.period * (10 if settled else 1)
-        patience = np.inf if steps or self._lost_a_life else settings.patience
-        if self._lost_a_life or len(self.tracker.colors) > self._num_colors:
-            steps = max(steps, settings.burst)
-        elif self._frames_since_step >= period or self._surprised or self._ended:
-            steps = max(steps, 1)
-        if steps:
-            self._infer(steps, settings.on_surprise * (5 if self._lost_a_life else self._surprised), patience)
-        self._lost_a_life = self._ended = self._surprised = False
-
-    @on_cpu
-    def conclude(self) -> None:
-        """Bring the particles as near to the posterior as a report of beliefs needs.
-
-        After resampling they share whatever one ancestor drew, and the usual moves, which go where the faults are,
-        are slow to undo that. So each pair gets moves of its own: large ones where something happened, since no
-        single change leads from a roundabout account of that to the plain one; and one rule at a time where it has
-        been tested, since another of its rules may be needed.
-        """
-        self.check_predictions()
-        self.store.add_repeats()
-        self.think(1)
-        assert self.population is not None
-        blind, met = unguided(self.prior, self.capacity), self.known.met
-        if self.inference.weighted:
-            guide = guide_from(self.space, self.prior, self.capacity, self.tallies, self.tracker)
-            if self.tallies.own_moves[~self.tracker.controlled].any():
-                self.population = moved(self._key(), self.population, aim_with(guide, CLASSES), 40)
-            self._move_pairs(guide, met & self._saw([Event.PUSHED]), RULE_AND_CLASS[:2], 30)
-            self._move_pairs(with_some_rule(blind), met & self._saw([Event.VANISHED]), BOTH_RULES, 8)
-        self._ended = bool(self.inference.on_ending)
-        self.think(self.inference.burst)
-        assert self.best is not None
-        if self.inference.weighted:
-            tested = self.best.rules[..., Part.EFFECT].any(-1)
-            tested[:, :-1] |= tested[:, :-1].T | (self.tallies.tested[: self.capacity, : self.capacity] > 0)
-            self._move_pairs(blind, np.triu(met & ~tested), WHOLE_PAIR, 1)
-            self._move_pairs(blind, met & tested, ONE_RULE, 5)
-
-    def _move_pairs(self, guide: Theory, pairs: np.ndarray, edits: list[Edit], moves: int) -> None:
-        assert self.population is not None
-        for aim in aims_at_pairs(aim_with(guide, edits), np.argwhere(pairs)):
-            self.population = moved(self._key(), self.population, aim, moves)
-
-    def _saw(self, events: Any) -> Any:
-        """Flags for each actor and partner."""
-        return self.tallies.events[: self.capacity, [*range(self.capacity), MAX_TYPES]][..., events].any(-1)
+        if len(self.tracker.colors) > self.capacity:  # rare, so simply start again from the experience
+            self._start(MAX_TYPES)
+        steps = max(
+            steps,
+            settings.burst * (self._ended or not self.is_current),
+            self._frames - self._stepped_at >= self._period,
+        )
+        if (
+            not steps
+            and self._revision == self.witness.revision
+            and self._frames - self._checked_at < CHECK_PERIOD
+        ):
+            return
+        standing = fit(self.shown, self.known, self.witness.experience(settings.simulations))
+        surprised = standing.faults > self._faults and settings.climbs > 0
+        if steps or surprised:
+            self._infer(max(steps, 1), standing, surprised or self._ended)
+            self._period = settings.period if surprised or self._ended else self._period * settings.patience
+        else:
+            self._faults = standing.faults
+        if (steps or surprised or self._revision < 0) and (game := self.game_of(self.shown)) != self._game:
+            self._game = game
+        self._revision, self._checked_at, self._ended = self.witness.revision, self._frames, False
 
     def ponder(self) -> None:
         """With nothing better to do, work on what the best theory cannot explain, though not for ever."""
-        if self._puzzled and self.inference.on_surprise and self._pondered < MAX_PONDERING:
-            self._pondered += 1
-            self._infer(1, self.inference.on_surprise)
-
-    def _experience(self, clips: list[Clip]) -> Experience:
-        self._size = self._size.covering(size_for(clips, self.space.vocabulary, len(self.tracker.resources)))
-        simulations = self.inference.simulations
-        seed = int(self._rng.integers(2**30)) if simulations else 0
-        return likelihood.experience_of(clips, self.tallies, self.capacity, self._size, simulations, seed)
-
-    def check_predictions(self) -> None:
-        """Offer the latest transitions to the store, with what the best theory got wrong in each."""
-        clips, self._unchecked = self._unchecked, []
-        if len(self.tracker.colors) > self.capacity:  # rare, so simply start again from the stored experience
-            self.capacity, self.population, self.best = MAX_TYPES, None, None
-            self.prior = paper_prior(self.space, self.capacity)
-        mistakes = np.zeros(len(clips), int)
-        if clips and self.best is not None and self.inference.on_surprise:
-            fit = likelihood.fit(self.best, self.known, self._experience(clips))
-            mistakes = fit.mistaken
-            self._surprised |= _faults(fit) > self._known_faults
-        for clip, kinds in zip(clips, mistakes.tolist(), strict=False):
-            if self.store.offer(clip, kinds):
-                self._surprised |= bool(kinds)
-                self._quiet_steps = 0
+        if self._faults and self._pondered < MAX_PONDERING and self._frames > self._stepped_at + CHECK_PERIOD:
+            self._pondered, self._faults, self._revision = self._pondered + 1, 0, -1
+            self.think()
 
     @on_cpu
-    def _infer(self, steps: int, extra: int, patience: float = np.inf) -> None:
-        """Take `steps`, and up to `extra` more while no particle explains everything.
-
-        Once one does, stop early if the best fit has not improved for `patience` steps.
-        """
-        settings, known = self.inference, self.known
-        self.evidence, suggestions = self.advice.assertions(self) if self.advice else ([], [])
-        self.assertions = packed(self.evidence, self.prior, self.capacity)
-        experience = self._experience(self.store.clips)
-        args = jax.device_put((self.prior, known, experience, self.assertions))
-        guide = guide_from(self.space, self.prior, self.capacity, self.tallies, self.tracker)
-        guide = with_advice(guide, self.prior, suggestions)
-        aim = jax.device_put(aim_anywhere(guide, self._saw(slice(None))))
+    def _infer(self, steps: int, standing: Fit, urgent: bool) -> None:
+        if self.advice:
+            self.evidence, self._suggestions = self.advice.assertions(self)
+        settings, target = self.inference, self.target
+        guide = self._guide()
+        climber = Climber(self._rng, target, guide, self.witness)
+        best = climber.mend(
+            self.best, settings.climbs if urgent or not self.is_current else min(settings.climbs, 1)
+        )
+        aim = self._aim(with_theory(guide, best) if settings.weighted else guide, target, standing)
+        # The copy is the particles' own, since the witness goes on writing.
+        kept, aim = jax.device_put((jax.tree.map(np.array, target), aim))
         if self.population is None:
-            self.population = importance(self._key(), game_model, args, {}, settings.particles)
-        advance = weighted_step if settings.weighted else paper_step
-        record, improved_at = -np.inf, 0
-        for step in range(1, steps + extra + 1):
-            if step == 1 or not settings.weighted:
-                self.population = advance(self._key(), self.population, args, aim, settings.moves)
+            self.population = importance(self._key(), game_model, tuple(kept), {}, settings.particles)
+        moves = settings.moves * len(self.tracker.colors)
+        for step in range(steps):
+            if step and settings.weighted:
+                self.population = rejuvenate(self._key(), self.population, sweeping(aim, moves))
             else:
-                self.population = moved(self._key(), self.population, aim, settings.moves)
-            if step == 1 and self._ended:
-                self.population = moved(
-                    self._key(), self.population, aim_at_endings(guide), settings.on_ending
-                )
-            leader = _leader(self.population)
-            if leader.fit.log_likelihood > record + 1:
-                record, improved_at = leader.fit.log_likelihood, step
-            enough = step >= steps or step - improved_at >= patience
-            if enough and not (leader.fit.mistaken.any() or _faults(leader.fit)):
-                break
-        self._update_best(leader, known, self.scoring(experience))
-        self._frames_since_step, self._num_colors = 0, len(self.tracker.colors)
-        self._quiet_steps += steps
+                advance = weighted_step if settings.weighted else paper_step
+                self.population = advance(self._key(), self.population, kept, aim, moves)
+        weights, theories = particles_of(self.population)
+        fits = np.asarray(self.population.particles.sites["experience"].logp)
+        others = self._rng.choice(len(weights), 2 * self._ended, p=weights / weights.sum())
+        candidates = [
+            climber.tidy(theory) for theory in (best, *(theories[n] for n in (fits.argmax(), *others)))
+        ]
+        scores = np.array([climber.score(theory) for theory in candidates]) + self.speaker_correction(
+            candidates
+        )
+        self.best = climber.as_written(candidates[np.argmax(scores + 1e-3 * (np.arange(len(scores)) == 0))])
+        self.shown = climber.without_advice(self.best)
+        self._faults = fit(self.shown, target.known, target.experience).faults
+        self._stepped_at, self._num_colors = self._frames, len(self.tracker.colors)
 
-    def scoring(self, experience: Experience) -> Scoring:
-        known = self.known
+    def _guide(self) -> Theory:
+        guide = guide_from(self.space, self.prior, self.capacity, self.witness)
+        return with_advice(guide, self.prior, self._suggestions)
 
-        def score(theory: Theory, rival: Fit) -> tuple[float, Fit]:
-            fit = likelihood.fit(theory, known, experience.against(rival))
-            return float(fit.log_likelihood) + self._told(theory), fit
+    def _aim(self, guide: Theory, target: Target, standing: Fit | None = None) -> Aim:
+        foci = [(1.0, everywhere(self.witness, self.capacity))]
+        if standing and standing.faults:  # the particles were most likely surprised in the same way
+            foci.append((1.5, faults_of(standing, target.experience.scenes, self.capacity)))
+        return aim_at(guide, target.known, *foci)
 
-        return score
+    @on_cpu
+    def draw(self, rounds: int = DRAWS) -> tuple[np.ndarray, list[Theory]]:
+        """Weights and theories from the posterior given all that has been seen. The learner is left as it was.
 
-    def _told(self, theory: Theory) -> float:
-        return float(judge(theory, self.assertions).log_likelihood) if self.evidence else 0.0
-
-    def _update_best(self, leader: Hypothesis, known: KnownColors, scoring: Scoring) -> None:
-        """Pruning takes dozens of scorings, so it waits for a particle that is clearly better, or for a lull."""
-        rivals = [] if self.best is None else [self.best]
-        score, standing = scoring(rivals[0], NO_RIVAL) if rivals else (-np.inf, NO_RIVAL)
-        outdone = leader.fit.log_likelihood + self._told(leader.theory) > score + 2
-        if outdone or self._quiet_steps == self.inference.settling or self._lost_a_life or self._ended:
-            drafts = [Draft(theory, known, self.prior, scoring) for theory in (*rivals, leader.theory)]
-            theories = [draft.theory for draft in drafts]
-            scores = [draft.score for draft in drafts] + self.speaker_correction(theories)
-            self.best = theories[scores.argmax()]
-            standing = scoring(self.best, NO_RIVAL)[1]
-        assert self.best is not None
-        self.store.review(standing.mistaken.tolist())
-        self._known_faults = _faults(standing)
-        self._puzzled = bool(self._known_faults or standing.mistaken.any())
-        game = game_of_theory(self.best, known, self.tracker.colors)
-        if game != self._game:
-            self._game = game
+        Each particle runs on as a chain, since after resampling they share whatever one ancestor drew.
+        """
+        assert self.population is not None
+        if not self.inference.weighted:
+            return particles_of(self.population)
+        target, rng = self.target, np.random.default_rng([self._seed, 5, self._frames])
+        kept, aim = jax.device_put(
+            (jax.tree.map(np.array, target), self._aim(with_theory(self._guide(), self.best), target))
+        )
+        moves = DRAW_MOVES * (int(target.known.met.sum()) + len(self.tracker.colors))
+        population = weighted_step(_key_from(rng), self.population, kept, aim, 2 * moves)
+        theories = []
+        for _ in range(rounds):
+            population = rejuvenate(_key_from(rng), population, sweeping(aim, moves))
+            theories += particles_of(population)[1]
+        return np.full(len(theories), 1 / len(theories)), theories
 
     def speaker_correction(self, theories: Sequence[Theory]) -> np.ndarray:
         """Log importance weights, from the likelihood of the assertions to that of the teachers' speaker."""
-        if self.advice:
-            known = self.known
-            games = [game_of_theory(theory, known, self.tracker.colors) for theory in theories]
-            if (scores := self.advice.speaker_log_likelihood(games)) is not None:
-                return scores - list(map(self._told, theories))
-        return np.zeros(len(theories))
+        scores = self.advice.speaker_log_likelihood(map(self.game_of, theories)) if self.advice else None
+        if scores is None:
+            return np.zeros(len(theories))
+        told = packed(self.evidence, self.prior, self.capacity)
+        return scores - [judge(theory, told).log_likelihood for theory in theories]
 
     def _key(self) -> jax.Array:
-        words: Any = self._rng.integers(2**32, size=2, dtype=np.uint32)
-        return jax.random.wrap_key_data(words, impl="threefry2x32")
+        return _key_from(self._rng)
 
 
-def _leader(population: Population) -> Hypothesis:
-    """The particle that fits best. Its prior is no guide, being mostly of parts that nothing has tested."""
-    hypotheses = jax.tree.map(np.asarray, population.particles.retval)
-    return jax.tree.map(lambda leaf: leaf[hypotheses.fit.log_likelihood.argmax()], hypotheses)
+def _key_from(rng: np.random.Generator) -> jax.Array:
+    words: Any = rng.integers(2**32, size=2, dtype=np.uint32)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
-def _faults(fit: Fit) -> int:
-    """Those that do not depend on which transitions were replayed."""
-    return int(fit.wrong_endings) + int(np.bitwise_count(np.uint32(fit.contradicted)))
+def particles_of(population: Population) -> tuple[np.ndarray, list[Theory]]:
+    stacked = map(np.asarray, population.particles.retval)
+    return np.exp(np.asarray(population.log_weights, float)), list(map(Theory, *stacked))

@@ -1,249 +1,302 @@
-"""How probable the stored transitions are under some rules, found by running the engine's own step on them.
+"""How probable one scene is under some rules, found by running the engine's own step on it.
 
-Events (a sprite's move or death, a birth, the reward, what the avatar holds) count as independent. There are
-two estimates of an event's probability:
-
-- With `simulations`, the paper's: its frequency in that many runs of the step.
-- Without, in closed form. The step is told each random move that was seen, and reports its odds. A move that
-  was not seen, because it was undone or fatal, is summed over by one run for each direction.
+The step is told each random move that was seen, and reports its odds. A move that was not seen, because it was undone
+or fatal, is summed over by one run for each direction. An event that no run produces is an *exception*.
 """
 
 from collections.abc import Sequence
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 
 from ..engine import dice
 from ..engine.chance import Chance
 from ..engine.frame import step
 from ..engine.size import FIRST_ROW
-from ..engine.world import World
-from ..native.scalar import Scalar, at, f32, i32
-from ..perception.clips import MAX_CLIPS, Clips, Header
-from ..perception.records import GONE, UNKNOWN, Record
-from ..rules.grid import CELL, Action
-from ..syntax.game import MAX_TYPES
-from .digests import PAIR_WORDS, pair_number
-from .hidden_state import recall
+from ..engine.world import Placed, World
+from ..native.scalar import Column, Scalar, at, f32, has_bit, i32
+from ..perception.events import Fate
+from ..perception.journal import LONGEST_REST, Scenes
+from ..perception.records import GONE, UNKNOWN, Record, Role
+from ..perception.scenes import MAX_CAST, UNSEEN_REWARD, Header
+from ..rules.grid import CELL, pack
+from .decoding import trait_of
+from .digests import PAIRS, WORDS, pair_number
+from .hidden_state import follows_its_spawner, recall
+from .space import holds_on
 
-# The probability of an event that the rules cannot produce. One wrong rule often spoils several events in a
-# frame, so those after the first cost less. Otherwise any rule that half explains a frame would be worth having.
-ALLOWANCE, FURTHER_ALLOWANCE = 1e-8, 1e-3
+# The log probability that a distinct event is an exception. One wrong rule often spoils several parts of it, so those
+# after the first cost less. Otherwise any rule that half explains a scene would be worth having.
+EXCEPTION, FURTHER_EXCEPTION = float(np.log(1e-8)), float(np.log(1e-3))
+STRAY_MOVE, STRAY_BIRTH = float(np.log(1 / 8)), float(np.log(1e-4))  # each time that an exception recurs
 LEAST_BONUS = (
-    5  # a win that pays this much more than its rules do has a bonus, of which a theory says nothing
+    5  # an ending that pays this much more than its rules do has a bonus, of which a theory says nothing
 )
+# A chaser's bearing is unknown at some rests, and it lasts. So no more than this many count in one scene, by whether
+# the kind has ever moved.
+BLIND_RESTS = 64, 4
 
 
 class Replay(Chance):
-    """Its first four columns become those of a `Fit`."""
+    """`levels` has the LEVELS of each rule. `chaser` has, for each kind, one more than its class of chaser, or 0."""
 
-    def __init__(self, world: World, clips: Clips, simulations: int | None, seed: Scalar) -> None:
+    def __init__(
+        self, world: World, scenes: Scenes, levels: Column, chaser: Column, simulations: Scalar
+    ) -> None:
         super().__init__(world)
         self.memory = memory = world.memory
-        self.clips, self.simulations, self.seed = clips, simulations, seed
-        self.scores = memory.column(MAX_CLIPS, real=True)
-        self.mistaken, self.suspects = memory.column(MAX_CLIPS), memory.column(MAX_TYPES)
-        self.contacts = memory.column(MAX_CLIPS * PAIR_WORDS)
-        self.clip, self.start, self.trial, self.num_trials, self.num_hidden, self.rest_matches = memory.table(
-            1, 6
+        self.scenes, self.levels, self.chaser, self.simulations = scenes, levels, chaser, simulations
+        self.topics = memory.exact_column(WORDS)  # those that the last scene depended on
+        self.scene, self.start, self.level, self.idle, self.trial, self.drew, self.others_drew = memory.table(
+            1, 7
         )
-        # For each record of the clip at hand:
-        self.matches, self.claimed, self.drawn, self.fitting, self.chosen, self.hidden = memory.table(
-            world.size.rows, 6
-        )
-        self.odds, self.fitting_odds = memory.table(world.size.rows, 2, real=True)
+        self.gated = memory.column()  # whether it met a rule that holds on some levels only
+        self.odds, self.exit_odds = memory.column(4, real=True), memory.column(real=True)
+        self.claimed = memory.column(2 * MAX_CAST)
 
-    def header(self, field: int) -> Scalar:
-        return at(self.clips.headers, self.clip.value, field)
+    def header(self, field: Scalar) -> Scalar:
+        return at(self.scenes.headers, self.scene.value, field)
 
     def record(self, index: Scalar, field: Record) -> Scalar:
-        return at(self.clips.records, self.start.value + index, field)
+        return at(self.scenes.records, self.start.value + index, field)
 
     def direction(self, row: Scalar, weights: Sequence[Scalar]) -> Scalar:
-        drawn = super().direction(row, weights)
-        if self.simulations:
-            return drawn
-
-        def weight(direction: Scalar) -> Scalar:
-            return sum(jnp.where(direction == d, w, 0) for d, w in enumerate(weights))
-
         index, trial = row - FIRST_ROW, self.trial.value
-        seen, digit = self.record(index, Record.MOVE), self.record(index, Record.DIGIT)
-        if (
-            self.world.dialect.at_once
-        ):  # one that is born moving has no record, and its first move is not scored
-            seen = jnp.where(index < self.header(Header.COUNT), seen, drawn)
-        tried = jnp.where(trial == self.num_trials.value, self.chosen[index], (trial >> 2 * digit) & 3)
-        wanted = jnp.where(seen == UNKNOWN, jnp.where(trial == 0, 0, tried), seen)
-        direction = jnp.where(weight(wanted) > 0, wanted, drawn)
-        self.odds[index] = f32(weight(direction)) / f32(sum(weights))
+        is_subject = index == self.header(Header.SUBJECT)
+        # One that is born moving has no record.
+        seen = jnp.where(index < self.header(Header.COUNT), self.record(index, Record.MOVE), UNKNOWN)
+        is_subject &= index < self.header(Header.COUNT)
+        self.drew.value |= i32(is_subject)
+        self.others_drew.value |= i32(~is_subject & (seen == UNKNOWN))
 
-        @self.memory.when(seen == UNKNOWN)
+        @self.memory.when(is_subject)
         def _() -> None:
-            self.drawn[index] = direction
-            self.hidden[self.num_hidden.value] = index
-            self.num_hidden.value += 1
-            self.num_trials.value = jnp.maximum(self.num_trials.value, 4 << 2 * digit)
+            for direction, weight in enumerate(weights):
+                self.odds[direction] = f32(weight) / f32(sum(weights))
 
-        return direction
+        return jnp.where(is_subject, trial & 3, jnp.where(seen == UNKNOWN, trial >> 2, seen))
 
     def spawns(self, row: Scalar, threshold: Scalar) -> Scalar:
-        """Spawn rates are scored on all frames, not only the stored ones, so here a seen birth is free."""
-        if self.simulations:
-            return super().spawns(row, threshold)
+        """Spawn rates are scored from counts, so here a birth that was seen is free."""
         stype = self.world.program.kinds.stype[self.world.kind[row]]
         return (self.record(row - FIRST_ROW, Record.CHILD) == stype) | (threshold >= 1 << dice.BITS)
 
     def exit(self, row: Scalar, kinds: Scalar) -> Scalar:
-        world, index = self.world, row - FIRST_ROW
-        drawn = super().exit(row, kinds)
-        if self.simulations:
-            return drawn
-        landing = self.record(index, Record.NEXT)
+        world, landing = self.world, self.record(row - FIRST_ROW, Record.NEXT)
         there, exits = world.fold_kinds(
             kinds, lambda other, n: (n[0] + i32(world.pos[other] == landing), n[1] + 1), (0, 0)
         )
-        self.odds[index] *= jnp.where(there > 0, f32(there) / f32(exits), 1)
-        return jnp.where(there > 0, landing, drawn)
+        is_subject = row - FIRST_ROW == self.header(Header.SUBJECT)
+        self.exit_odds.value *= jnp.where(is_subject & (there > 0), f32(there) / f32(exits), 1)
+        elsewhere = jnp.where(kinds & self.header(Header.PRESENT) != 0, self._far_from(row), world.pos[row])
+        return jnp.where(there > 0, landing, elsewhere)
+
+    def _far_from(self, row: Scalar) -> Scalar:
+        """An exit that is not in the scene."""
+        middle = pack(self.world.width.value, self.world.height.value) * (CELL // 2) + pack(-40, -40)
+        return jnp.where(middle == self.world.pos[row], middle + 10, middle)
+
+    def is_in_force(self, rule: Scalar) -> Scalar:
+        self.gated.value |= self.levels[rule]
+        return holds_on(self.levels[rule], self.level.value)
 
     def touching(self, row: Scalar, other: Scalar) -> None:
         self.note_pair(self.world.kind[row], self.world.kind[other])
 
     def note_pair(self, kind: Scalar, other: Scalar) -> None:
-        pair = pair_number(kind, other)
-        self.contacts[self.clip.value * PAIR_WORDS + (pair >> 5)] |= 1 << (pair & 31)
+        self.note(pair_number(kind, other))
 
-    def score_clip(self, clip: Scalar) -> None:
-        memory = self.memory
-        self.clip.value = clip
+    def note(self, topic: Scalar) -> None:
+        self.topics[topic >> 5] |= 1 << (topic & 31)
+
+    def score(self, scene: Scalar) -> tuple[Scalar, Scalar]:
+        """The log probability of all the times that it happened, and the number of its exceptions."""
+        memory, program = self.memory, self.world.program
+        self.scene.value, self.gated.value = scene, 0
         self.start.value = self.header(Header.START)
-        count, num_records = (
-            self.header(Header.COUNT),
-            self.header(Header.COUNT) + self.header(Header.NUM_BIRTHS),
+        memory.write_block(self.topics.start, jnp.zeros(WORDS, np.int32))
+        subject, ledger = self.header(Header.SUBJECT), self.header(Header.LEDGER)
+        kind, period = (
+            self.record(subject, Record.KIND),
+            jnp.maximum(program.kinds.cooldown[self.record(subject, Record.KIND)], 1),
         )
-        self.num_trials.value, self.rest_matches.value = (self.simulations or 1) - 1, 0
+        # One scene stands for rests of any length. It is replayed at the first move that was due, and for one that may
+        # have been turned by that, at the second.
+        is_fresh = self.record(subject, Record.IDLE) == self.record(subject, Record.AGE)
+        first = period - 1
+        if self.world.dialect.counts_updates:
+            bred = is_fresh & (self.record(subject, Record.BRED) != 0)
+            early = program.head_start[kind] + memory.choose(
+                bred, lambda: follows_its_spawner(self.world, kind), 0
+            )
+            first = jnp.fmod(first + 2 * period - i32(is_fresh) * early, period)
+        moves = (ledger != UNKNOWN) & (trait_of(program, kind, lambda traits: traits.moves) != 0)
+        turns = memory.choose(moves, lambda: (LONGEST_REST - first + period - 1) // period, 0)
+        due = memory.fold(
+            turns, lambda n, total: total + at(self.scenes.idle, ledger, first + n * period), 0.0
+        )
+        flies = (turns > 1) & (trait_of(program, kind, lambda traits: traits.flies) != 0)
+        second = jnp.where(flies, at(self.scenes.idle, ledger, first + period), 0.0)
 
-        @memory.each(num_records)
-        def _(index: Scalar) -> None:
-            self.matches[index] = self.claimed[index] = self.fitting[index] = 0
-            self.fitting_odds[index], self.chosen[index] = 0.0, 0
+        def play_case(so_far: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
+            case, total, exceptions = so_far
+            again, earlier = case & 1 == 1, case >= 2
+            self.level.value = self.header(jnp.where(earlier, Header.FIRST_LEVEL, Header.LAST_LEVEL))
+            self.idle.value = jnp.where(due > 0, first + period * i32(again | (second == due)), UNKNOWN)
+            wrong, fitting, odds = self._try_directions()
+            rests = jnp.where(again | (second == due), second, due - second)
+            total += jnp.where(earlier, 0.0, self._log_odds(kind, rests, fitting, odds))
+            case += jnp.where(~again & (second > 0) & (second < due), 1, 2 - i32(again))
+            return case, total, exceptions + wrong
 
-        def run_trial(trial: Scalar) -> Scalar:
-            self.trial.value, self.num_hidden.value = trial, 0
-            self.play(count)
-            memory.each(self.num_hidden.value)(lambda i: self.note_hidden_move(self.hidden[i]))
-            counts = (trial == self.num_trials.value) | bool(self.simulations)
-            memory.when(counts)(lambda: self.compare(count, num_records))
-            return trial + 1
+        def goes_on(so_far: tuple[Scalar, ...]) -> Scalar:
+            differs = (self.gated.value != 0) & (
+                self.header(Header.FIRST_LEVEL) != self.header(Header.LAST_LEVEL)
+            )
+            return so_far[0] < jnp.where(differs, 4, 2)
 
-        memory.loop(lambda trial: trial <= self.num_trials.value, run_trial, 0)
-        memory.each(num_records)(lambda index: self.score_record(index, count))
-        self.add_event(f32(self.rest_matches.value), lambda: self.blame_changes(count))
+        _, total, exceptions = memory.loop(goes_on, play_case, (0, 0.0, 0))
+        return total + jnp.where(
+            exceptions > 0, EXCEPTION + FURTHER_EXCEPTION * f32(exceptions - 1), 0
+        ), exceptions
 
-    def play(self, count: Scalar) -> None:
-        world, time = self.world, self.header(Header.TIME)
-        seed = self.seed + 1000 * self.clip.value + self.trial.value
-        world.reset(self.header(Header.WIDTH), self.header(Header.HEIGHT), time, seed)
+    def _log_odds(self, kind: Scalar, rests: Scalar, fitting: Scalar, odds: Scalar) -> Scalar:
+        """`fitting` has a bit for each direction that gives the subject its fate, and `odds` is their probability."""
+        fate, times, kinds = (
+            self.header(Header.FATE),
+            f32(self.header(Header.TIMES)),
+            self.world.program.kinds,
+        )
+        log_odds = jnp.where(fitting == 0, STRAY_MOVE, jnp.log(self._estimated(odds)))
+        chaser = jnp.where(fitting == 0, 0, self.chaser[kind])
+        pursued = jnp.minimum(f32(self.header(Header.PURSUED)), rests)
+        place = self.header(Header.LEDGER), chaser - 1, kinds.stype[kind], kinds.fleeing[kind], fitting
+        most = jnp.where(has_bit(self.scenes.movers, kind), *BLIND_RESTS[::-1])
+        resting = jnp.where((chaser != 0) & (pursued > 0), at(self.scenes.rests, *place), pursued * log_odds)
+        by_fate = {
+            Fate.RESTED: resting + jnp.minimum(rests - pursued, most) * log_odds,
+            Fate.JOSTLED: 0.0,
+            Fate.STEPPED: times * log_odds * f32(chaser == 0),  # a chaser's steps are scored from counts
+            Fate.BORN: times * STRAY_BIRTH * f32(fitting == 0),
+        }
+        once = log_odds + times * jnp.log(self.exit_odds.value)
+        for case, value in by_fate.items():
+            once = jnp.where(fate == case, value, once)
+        return once
 
-        def placed(index: Scalar) -> Any:
-            self.odds[index] = 1.0
-            return recall(world, time, lambda field: self.record(index, field), self.note_pair)
+    def _estimated(self, odds: Scalar) -> Scalar:
+        """As it is; or, with `simulations`, its frequency in that many."""
 
-        world.load(count, placed)
-        avatar = self.header(Header.AVATAR)
-        world.endow(FIRST_ROW + avatar, lambda slot: self.header(Header.HELD + slot))
+        def simulate(run: Scalar, hits: Scalar) -> Scalar:
+            inputs = (jnp.uint32(x) for x in (self.scene.value, self.header(Header.TIMES), run, 0))
+            return hits + f32(f32(i32(dice.roll(*inputs))) < odds * 2**dice.BITS)
+
+        hits = self.memory.fold(self.simulations * i32(odds < 1), simulate, 0.0)
+        return jnp.where(
+            (self.simulations > 0) & (odds < 1), jnp.maximum(hits, 0.5) / f32(self.simulations), odds
+        )
+
+    def _try_directions(self) -> tuple[Scalar, Scalar, Scalar]:
+        """The fewest exceptions in any run, the subject's directions that fit in such runs, and their probability."""
+        seen = self.record(self.header(Header.SUBJECT), Record.MOVE)
+        fate = self.header(Header.FATE)
+        one_will_do = (fate == Fate.STEPPED) | (fate == Fate.JOSTLED)
+        opening = jnp.where(fate == Fate.STEPPED, seen, 0)
+        self.drew.value, self.others_drew.value, self.exit_odds.value = 0, 0, 1.0
+
+        def run_trial(so_far: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
+            trial, fewest, fitting, exit_odds = so_far
+            own = (trial + opening) & 3
+            self.trial.value, self.exit_odds.value = (trial & ~3) + own, 1.0
+            self._play()
+            wrong, fits = self._compare()
+            drew = self.drew.value != 0
+            fits &= ~drew | (self.odds[own] > 0)
+            wrong += i32(~fits)
+            bits = i32(fits) * jnp.where(drew, 1 << own, 15)
+            fitting = jnp.where(wrong < fewest, bits, fitting | bits * i32(wrong == fewest))
+            trial += jnp.where(drew, 1, 4)
+            fewest = jnp.minimum(wrong, fewest)
+            done = (fewest == 0) & (one_will_do | (fitting == 15)) | (
+                (trial >= 4) & (self.others_drew.value == 0)
+            )
+            return jnp.where(done, 16, trial), fewest, fitting, jnp.minimum(exit_odds, self.exit_odds.value)
+
+        _, wrong, fitting, self.exit_odds.value = self.memory.loop(
+            lambda s: s[0] < 16, run_trial, (0, 1000, 0, 1.0)
+        )
+        odds = sum(f32(has_bit(fitting, direction)) * self.odds[direction] for direction in range(4))
+        return wrong, fitting, jnp.where(self.drew.value != 0, jnp.minimum(odds, 1), 1.0)
+
+    def _play(self) -> None:
+        world, time, count = self.world, self.header(Header.TIME), self.header(Header.COUNT)
+        world.reset(self.header(Header.WIDTH), self.header(Header.HEIGHT), time, 0)
+
+        def placed(index: Scalar) -> Placed:
+            role = self.record(index, Record.ROLE)
+            timed = (role == Role.SUBJECT) & (self.idle.value != UNKNOWN)
+
+            def read(field: Record) -> Scalar:
+                value = self.record(index, field)
+                if field in (Record.IDLE, Record.AGE):
+                    return value + i32(timed) * (self.idle.value - self.record(index, Record.IDLE))
+                return value
+
+            sprite, acts = recall(world, time, read, self.note_pair), role >= Role.EXTRA
+            self.topics[PAIRS >> 5] |= i32(acts) << sprite.kind
+            return sprite._replace(born_at=jnp.where(acts, sprite.born_at, time + 1))
+
+        world.load(count, placed, anchors=False)
+        world.endow(FIRST_ROW + self.header(Header.AVATAR), lambda slot: self.header(Header.HELD + slot))
         step(world, self, self.header(Header.ACTION))
         if world.dialect.rounds:  # any rule may hide a new sprite from later ones, just by naming its type
-            for word in range(PAIR_WORDS):
-                self.contacts[self.clip.value * PAIR_WORDS + word] |= -i32(world.next_serial.value > count)
+            for word in range(WORDS):
+                self.topics[word] |= -i32(world.next_serial.value > count)
 
-    def is_shown(self, row: Scalar) -> Scalar:
+    def _is_shown(self, row: Scalar) -> Scalar:
         hidden = self.world.dialect.keeps_outside and self.world.outside(self.world.pos[row], CELL - 1)
         return (self.world.doomed[row] == 0) & ~jnp.bool_(hidden)
 
-    def predicted(self, index: Scalar) -> Scalar:
-        row = FIRST_ROW + index
-        return jnp.where(self.world.survives(index) & self.is_shown(row), self.world.pos[row], GONE)
+    def _compare(self) -> tuple[Scalar, Scalar]:
+        """How much else this run got wrong, and whether it got the subject right."""
+        world, memory, count = self.world, self.memory, self.header(Header.COUNT)
+        subject, births = self.header(Header.SUBJECT), self.header(Header.NUM_BIRTHS)
 
-    def note_hidden_move(self, index: Scalar) -> None:
-        fitting, bit = self.fitting[index], 1 << self.drawn[index]
+        @memory.each(births)
+        def _(index: Scalar) -> None:
+            self.claimed[count + index] = 0
 
-        @self.memory.when((self.predicted(index) == self.record(index, Record.NEXT)) & (fitting & bit == 0))
-        def _() -> None:
-            self.chosen[index] = jnp.where(fitting == 0, self.drawn[index], self.chosen[index])
-            self.fitting[index] = fitting | bit
-            self.fitting_odds[index] += self.odds[index]
+        def is_unseen(row: Scalar) -> Scalar:
+            def find(index: Scalar, found: Scalar) -> Scalar:
+                same = self.record(count + index, Record.KIND) == world.kind[row]
+                same &= (self.record(count + index, Record.POS) == world.pos[row]) & ~found
+                same &= self.claimed[count + index] == 0
+                self.claimed[count + index] |= i32(same)
+                return found | same
 
-    def compare(self, count: Scalar, num_records: Scalar) -> None:
-        """Count the events of this run that were observed. The reward, holdings and no other birth are one."""
-        world, memory, run = self.world, self.memory, self.trial.value + 1
+            return ~memory.fold(births, find, False)
 
-        def claim(row: Scalar) -> Scalar:
-            def find(i: Scalar, found: Scalar) -> Scalar:
-                same = self.record(count + i, Record.KIND) == world.kind[row]
-                same &= self.record(count + i, Record.POS) == world.pos[row]
-                return jnp.where(same & (self.claimed[count + i] != run), count + i, found)
-
-            found = memory.fold(num_records - count, find, UNKNOWN)
-
-            @memory.when(found != UNKNOWN)
-            def _() -> None:
-                self.claimed[found] = run
-                self.matches[found] += 1
-
-            return i32(found == UNKNOWN)
-
-        def check_row(index: Scalar, extra_births: Scalar) -> Scalar:
+        def is_right(index: Scalar) -> Scalar:
             row = FIRST_ROW + index
-            self.matches[index] += i32(
-                (index < count) & (self.predicted(index) == self.record(index, Record.NEXT))
-            )
-            newborn = (world.serial[row] >= count) & self.is_shown(row)
-            return extra_births + memory.choose(newborn, lambda: claim(row), 0)
+            there = jnp.where(world.survives(index) & self._is_shown(row), world.pos[row], GONE)
+            return there == self.record(index, Record.NEXT)
 
-        rest = memory.fold(world.rows_used.value - FIRST_ROW, check_row, 0) == 0
+        def check(index: Scalar, so_far: tuple[Any, Any]) -> tuple[Scalar, Scalar]:
+            row, role = FIRST_ROW + index, self.record(index, Record.ROLE)
+            scored = (index < count) & ((role == Role.BYSTANDER) | (role == Role.PARTNER))
+            newborn = (world.serial[row] >= count) & self._is_shown(row)
+            return so_far[0] | (scored & ~is_right(index)), so_far[1] | memory.choose(
+                newborn, lambda: is_unseen(row), False
+            )
+
+        wrong = list(memory.fold(world.rows_used.value - FIRST_ROW, check, (False, False)))
         surplus = self.header(Header.REWARD) - world.score.value
-        rest &= (surplus == 0) | ((self.header(Header.WON) != 0) & (surplus >= LEAST_BONUS))
-        avatar = self.header(Header.AVATAR)
-        died = (avatar == UNKNOWN) | (self.record(avatar, Record.NEXT) == GONE)
+        excused = (self.header(Header.REWARD) == UNSEEN_REWARD) | (
+            (self.header(Header.ENDED) != 0) & (surplus >= LEAST_BONUS)
+        )
+        wrong.append((surplus != 0) & ~excused)
+        holds = (self.header(Header.FATE) == Fate.STEERED) & (self.record(subject, Record.NEXT) != GONE)
         for slot, column in enumerate(world.holdings):
-            rest &= died | (column[FIRST_ROW + avatar] == self.header(Header.NEXT_HELD + slot))
-        self.rest_matches.value += i32(rest)
-
-    def score_record(self, index: Scalar, count: Scalar) -> None:
-        summed = self.fitting_odds[index]
-        odds = jnp.where(index >= count, 1.0, jnp.where(summed > 0, summed, self.odds[index]))
-
-        def blame() -> None:
-            self.blame(index)
-            self.memory.when(index >= count)(lambda: self.blame_changes(count))
-
-        self.add_event(f32(self.matches[index]) * odds, blame)
-
-    def add_event(self, matches: Scalar, blame: Any) -> None:
-        probability = matches / (self.simulations or 1)
-
-        @self.memory.when(probability < 1)
-        def _() -> None:
-            allowance = jnp.where(self.mistaken[self.clip.value] == 0, ALLOWANCE, FURTHER_ALLOWANCE)
-            self.scores[self.clip.value] += jnp.log(jnp.where(probability > 0, probability, allowance))
-            self.memory.when(probability == 0)(blame)
-
-    def blame(self, index: Scalar) -> None:
-        kind = self.record(index, Record.KIND)
-        self.mistaken[self.clip.value] |= 1 << kind
-        self.suspects[kind] |= self.record(index, Record.NEAR)
-
-    def blame_changes(self, count: Scalar) -> None:
-        """For an event that belongs to no one sprite, blame the avatar's doing and all that died or bred."""
-
-        def consider(index: Scalar, blamed: Scalar) -> Scalar:
-            changed = (self.record(index, Record.NEXT) == GONE) | (
-                self.record(index, Record.CHILD) != UNKNOWN
-            )
-            changed |= (index == self.header(Header.AVATAR)) & (self.header(Header.ACTION) == Action.SHOOT)
-            self.memory.when(changed)(lambda: self.blame(index))
-            return blamed | i32(changed)
-
-        blamed = self.memory.fold(count, consider, 0)
-        self.memory.when(blamed == 0)(lambda: self.memory.each(count)(self.blame))
+            wrong.append(holds & (column[FIRST_ROW + subject] != self.header(Header.NEXT_HELD + slot)))
+        return sum(map(i32, wrong)), jnp.where(subject < count, is_right(subject), self.claimed[subject] != 0)

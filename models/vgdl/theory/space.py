@@ -19,7 +19,8 @@ import numpy as np
 from ppl.errors import InputError
 
 from ..engine.traits import ClassTraits, EffectTraits, class_traits, effect_traits
-from ..native.scalar import Scalar, at
+from ..native.scalar import Memory, Scalar, at
+from ..perception.outcomes import MANY
 from ..rules import parameters
 from ..rules.catalogue import Vocabulary
 from ..rules.effects import NOTHING
@@ -27,6 +28,7 @@ from ..rules.parameters import REWARDS, STEPS, WIDTH, Form, mixture
 from ..rules.records import Effect, SpriteClass
 
 RULES_PER_PAIR = 2
+LAST_CHANGE = 15  # the last level at which a rule can begin or cease to hold
 MOST_CHOICES = 32  # of a class or an effect, so that a claim can name any set of them in one word
 
 
@@ -44,8 +46,11 @@ class Field(IntEnum):
     LIMIT = 8
     SINGLETON = 9
     FLEEING = 10
-    WIN = 11
-    LOSS = 12
+    BEAT = 11
+    LATE = 12  # it is updated after the spawners, so it may move in the frame of its birth
+    WIN = 13
+    LOSS = 14
+    LEVELS = 15  # those on which WIN and LOSS hold
 
 
 class Part(IntEnum):
@@ -54,6 +59,8 @@ class Part(IntEnum):
     EFFECT = 0
     TARGET = 1
     REWARD = 2
+    EXTRA = 3  # how much further from 0 its amount is than its option's
+    LEVELS = 4  # those on which it holds
 
 
 class Clock(IntEnum):
@@ -63,10 +70,17 @@ class Clock(IntEnum):
     HUNDREDS = 1
     UNITS = 2
     WIN_FIRST = 3  # whether a win beats a loss in the same frame
+    WIN_COUNT = 4  # how many may be left of the colours that end the game jointly
+    LOSS_COUNT = 5
 
 
 NEVER, JOINTLY, ALONE = range(3)  # WIN and LOSS: whether a colour running out ends the game, and with others
 UNTIMED, TIME_WINS, TIME_LOSES = range(3)
+
+
+def holds_on(levels: Any, level: Any) -> Any:
+    """A LEVELS entry is 0 for all of them, `2n - 1` for level `n` and later ones, and `2n` for those before."""
+    return (levels == 0) | ((level >= (levels + 1) >> 1) == (levels & 1 == 1))
 
 
 class Theory(NamedTuple):
@@ -91,7 +105,7 @@ class KnownColors:
     seen: Any  # the first so many
     controlled: Any
     slot: Any  # the order in which the avatar first held this colour, or -1
-    met: Any  # [actor, partner]: whether the two have been close enough to touch; the edge comes last
+    met: Any  # [actor, partner]: whether the two have come close, or advice pairs them; the edge is last
     vocabulary: Vocabulary = dataclasses.field(metadata={"static": True})
 
     @property
@@ -103,18 +117,51 @@ def shapes_of(capacity: int) -> Theory:
     return Theory((capacity, len(Field)), (capacity, capacity + 1, RULES_PER_PAIR, len(Part)), (len(Clock),))
 
 
+def plainest(capacity: int) -> Theory:
+    return Theory(*(np.zeros(shape, np.int32) for shape in shapes_of(capacity)))
+
+
 def starts_of(capacity: int) -> list[int]:
     """An entry's *address* is its place in the three arrays laid end to end. These are where each begins."""
     return np.cumsum([0, *map(math.prod, shapes_of(capacity))]).tolist()
 
 
-def entry_at(tables: Theory, address: Scalar, *column: Scalar) -> Scalar:
-    """From a theory, or from arrays with a further axis."""
-    starts, value = starts_of(len(tables.colors)), jnp.zeros((), tables.colors.dtype)
+def odds_at(tables: Theory, address: Scalar, value: Scalar) -> Scalar:
+    """From arrays that give the probabilities of each entry's values."""
+    starts, odds = starts_of(len(tables.colors)), jnp.float32(0)
     for table, start, stop in zip(tables, starts, starts[1:], strict=False):
-        rows = table.reshape(stop - start, *table.shape[table.ndim - len(column) :])
-        value = jnp.where(address >= start, at(rows, address - start, *column), value)
-    return value
+        odds = jnp.where(address >= start, at(table.reshape(stop - start, -1), address - start, value), odds)
+    return odds
+
+
+class Entries:
+    """A theory in memory, where scalar code can rewrite it by address."""
+
+    def __init__(self, memory: Memory, capacity: int) -> None:
+        self.capacity, self.starts = capacity, starts_of(capacity)
+        self.values = memory.exact_column(self.starts[-1])
+
+    def load(self, theory: Theory) -> None:
+        for start, array in zip(self.starts, theory, strict=False):
+            self.values.memory.write_block(self.values.start + start, array.ravel())
+
+    def of(self, memory: jax.Array) -> Theory:
+        """From a finished memory."""
+        starts = (self.values.start + start for start in self.starts)
+        parts = zip(starts, shapes_of(self.capacity), strict=False)
+        return Theory(*(memory[start : start + math.prod(shape)].reshape(shape) for start, shape in parts))
+
+    def color(self, kind: Scalar, field: Scalar) -> Scalar:
+        return self.values[kind * len(Field) + field]
+
+    def pair_address(self, actor: Scalar, partner: Scalar) -> Scalar:
+        return self.starts[1] + (actor * (self.capacity + 1) + partner) * RULES_PER_PAIR * len(Part)
+
+    def rule(self, actor: Scalar, partner: Scalar, slot: Scalar, part: Part) -> Scalar:
+        return self.values[self.pair_address(actor, partner) + slot * len(Part) + part]
+
+    def clock(self, entry: Scalar) -> Scalar:
+        return self.values[self.starts[2] + entry]
 
 
 class Option(NamedTuple):
@@ -123,6 +170,13 @@ class Option(NamedTuple):
     effect: Effect
     amount: int
     traits: EffectTraits
+
+    @property
+    def sense(self) -> int:
+        """Which way a rule's EXTRA takes the amount. No holding is less than -1, so no limit is."""
+        if not self.effect.parameter(Form.INTEGER) or (self.amount < 0 and self.traits.spares_holder):
+            return 0
+        return -1 if self.amount < 0 else 1
 
 
 class Space:
@@ -141,6 +195,8 @@ class Space:
         effects = [
             effect for effect in vocabulary.effects.values() if effect.weight or effect.name == NOTHING.name
         ]
+        if all(effect.step for effect in effects[1:]):  # a contact may do nothing but pay
+            effects.append(dataclasses.replace(effects[0], weight=0.5))
         self.options = [option for effect in effects for option in options(effect)]
         if max(len(self.classes), len(self.avatars), len(self.options)) > MOST_CHOICES:
             raise InputError(f"a learner can choose among {MOST_CHOICES} classes and as many effects at most")
@@ -159,6 +215,10 @@ class Space:
         names = {option.effect.partner_class for option in self.options if option.traits.teleports}
         return tuple(index for index, cls in enumerate(self.classes) if cls.name in names)
 
+    @property
+    def resource_class(self) -> SpriteClass:
+        return next(cls for cls in self.classes if cls.holdable)
+
     def index(self, name: str) -> int:
         """Of a class among those of its sort, or of an effect's first option."""
         tables = self.classes, self.avatars, [option.effect for option in self.options]
@@ -168,15 +228,19 @@ class Space:
 space_of = functools.cache(Space)
 
 
-def paper_prior(space: Space, capacity: int) -> Prior:
-    """As in the paper, a pair interacts with probability 0.25, and a colour ends the game with 0.1."""
+def default_prior(space: Space, capacity: int) -> Prior:
+    """As in Colas et al., a pair interacts with probability 0.25, and a colour ends the game with 0.1."""
     index, width = np.arange(WIDTH), max(capacity, len(space.options), len(REWARDS))
 
     def listed(*weights: float, width: int = WIDTH) -> np.ndarray:
         return mixture((weights, 1), width=width)
 
     dialect = space.vocabulary.dialect
+    levels = [0.995, *0.005 * mixture((1 / (index[: 2 * LAST_CHANGE] // 2 + 2), 1))[: 2 * LAST_CHANGE]]
+    left = mixture(([1], 0.95), ((index > 0) * (index < MANY) / (index + 1), 0.05))
     color = {
+        Field.LATE: listed(0.7, 0.3 * dialect.at_once),
+        Field.LEVELS: listed(*levels),
         Field.CLASS: listed(*(cls.weight for cls in space.classes)),
         Field.AVATAR_CLASS: listed(*(cls.weight for cls in space.avatars)),
         Field.SPEED: listed(*parameters.SPEED.weights * (STEPS * dialect.pixels % 100 == 0)),
@@ -191,6 +255,8 @@ def paper_prior(space: Space, capacity: int) -> Prior:
             mixture(([1], 1 - interacts), (effects, interacts), width=width),
             listed(*[1] * capacity, width=width),
             parameters.SCORE.weights[:width],
+            mixture(([1], 0.6), ((index[:width] > 0) / np.maximum(index[:width], 1), 0.4), width=width),
+            listed(*levels, width=width),
         ]
         for interacts in (0.25, 0.02)
     ]
@@ -199,6 +265,8 @@ def paper_prior(space: Space, capacity: int) -> Prior:
         listed(*1 / (index + 4)),
         mixture(([1], 0.7), (index[:100] % 10 == 0, 0.25), (np.ones(100), 0.05)),
         listed(1, 1),
+        left,
+        left,
     ]
     colors = [color[field] if field in color else getattr(parameters, field.name).weights for field in Field]
     return Prior(*(np.array(table, np.float32) for table in (colors, pair, clock)))

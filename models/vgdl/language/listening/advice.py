@@ -1,6 +1,6 @@
 """Advice as evidence: what each message claims about the colours seen so far, in the form that SMC reads."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -80,17 +80,15 @@ class HeardAdvice:
     def assertions(self, learner: Learner) -> tuple[list[Assertion], list[Assertion]]:
         """Those to score theories by, and those to propose from."""
         self.refresh(learner)
-        heard = self.by_claim(learner)
-        evidence = [assertion for (_, claim), assertion in heard.items() if claim in self.tested]
-        return evidence if self.advice.likelihood else [], list(
-            heard.values()
-        ) if self.advice.proposals else []
+        heard = list(self.by_claim(learner).values())
+        return heard * self.advice.likelihood, heard * self.advice.proposals
 
-    def speaker_log_likelihood(self, games: Sequence[Game]) -> np.ndarray | None:
+    def speaker_log_likelihood(self, games: Iterable[Game]) -> np.ndarray | None:
         """log P(messages | each game, told in English), if a language model is the listener."""
         score = getattr(self._listener, "log_likelihood", None)
         if score is None or not self.advice.likelihood:
             return None
+        games = list(games)
         return sum(
             (score(text, games) for text in self.advice.messages if text.strip()), np.zeros(len(games))
         )

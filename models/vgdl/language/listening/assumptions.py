@@ -3,15 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
-
 from ...engine.traits import shot_of
 from ...perception.episodes import MAX_FRAMES
 from ...rules.effects import BOUNCE_FORWARD, KILL_IF_HAS_LESS, KILL_SPRITE, TRANSFORM_TO
 from ...rules.records import Effect
 from ...syntax.game import Game, Rule, counter, timeout
-from ...theory.beliefs import Beliefs, summarise
-from ...theory.learner import Learner
 from ..claims import Claim, in_order
 
 
@@ -59,18 +55,3 @@ def assume(game: Game, claims: Iterable[Claim]) -> Game:
         rules=(*kept, *rules.values()),
         endings=(*game.endings, *(ending for ending in endings if ending not in game.endings)),
     )
-
-
-def with_hearsay(beliefs: Beliefs, hearsay: dict[Claim, float], learner: Learner, seed: int) -> Beliefs:
-    """Complete each particle with the untested claims, which inference left out, as often as they are believed."""
-    claims = [claim for claim in in_order(hearsay) if claim.predicate != "survive"]  # it names no time limit
-    count, rng = len(beliefs.samples), np.random.default_rng([seed, 3])
-    draws = {claim: (rng.permutation(count) + rng.random()) / count for claim in claims}
-    samples = tuple(
-        (weight, assume(game, (claim for claim in claims if draws[claim][n] < hearsay[claim])))
-        for n, (weight, game) in enumerate(beliefs.samples)
-    )
-    told = summarise(learner, assume(beliefs.game, (c for c in claims if hearsay[c] > 0.5)), samples)
-    learned = {belief.line for belief in beliefs.statements}
-    statements = tuple(belief._replace(hearsay=belief.line not in learned) for belief in told.statements)
-    return replace(told, statements=statements, untested=beliefs.untested)

@@ -9,8 +9,8 @@ import numpy as np
 from ppl.inference import Population
 
 from ...theory import assertions
-from ...theory.beliefs import beliefs_of, particles_of
-from ...theory.learner import Learner
+from ...theory.beliefs import Beliefs
+from ...theory.learner import Learner, particles_of
 from ...theory.space import Theory
 from ..claims import Claim, claims_of, in_order
 from .advice import HeardAdvice
@@ -40,18 +40,12 @@ class Trust(NamedTuple):
     hearsay: dict[Claim, float]  # for each untested claim, the share of the prior's doubt that advice removes
 
 
-def _judge(told: list[assertions.Assertion], learner: Learner) -> tuple[np.ndarray, np.ndarray]:
+def _judge(
+    told: list[assertions.Assertion], learner: Learner, weights: np.ndarray, theories: list[Theory]
+) -> tuple[np.ndarray, np.ndarray]:
     """The probability of each assertion, and the reliability of each teacher in their light."""
-    assert learner.population is not None
-    if not told:
-        return np.zeros(0), np.full(
-            assertions.MAX_TEACHERS, assertions.RELIABILITY_PRIOR @ assertions.RELIABILITIES
-        )
-    weights, theories = particles_of(learner.population)
     arrays = assertions.packed(told, learner.prior, learner.capacity)
-    _, truths, reliability = zip(
-        *(assertions.judge(Theory(*parts), arrays) for parts in zip(*theories, strict=True)), strict=True
-    )
+    _, truths, reliability = zip(*(assertions.judge(theory, arrays) for theory in theories), strict=True)
     return weights @ truths, weights @ reliability
 
 
@@ -63,9 +57,10 @@ def trust_in(heard: HeardAdvice, learner: Learner) -> Trust:
 @functools.lru_cache(maxsize=1)
 def _trust(heard: HeardAdvice, learner: Learner, population: Population, *_: int) -> Trust:
     by_claim = heard.by_claim(learner)
-    # A claim that was tested since the last step of inference has no verdict yet.
+    # An untested claim factorises, so it is summed out exactly, which twenty particles could not match.
+    tested = [assertion for (_, claim), assertion in by_claim.items() if claim in heard.tested]
     reliability = _judge(
-        [assertion for assertion in by_claim.values() if assertion in learner.evidence], learner
+        [told for told in tested if told in learner.evidence], learner, *particles_of(population)
     )[1]
     odds: defaultdict[Claim, float] = defaultdict(lambda: 1.0)
     base_rates = {}
@@ -87,15 +82,14 @@ def _trust(heard: HeardAdvice, learner: Learner, population: Population, *_: int
     return Trust(reliability, hearsay)
 
 
-def teachers_of(heard: HeardAdvice, learner: Learner) -> tuple[Teacher, ...]:
-    """Call it once the learner has concluded."""
+def teachers_of(heard: HeardAdvice, learner: Learner, beliefs: Beliefs) -> tuple[Teacher, ...]:
     heard.refresh(learner)
     by_claim = heard.by_claim(learner)
     judged = {
         key: by_claim[key] for key in by_claim if key[1] in heard.tested and _had_occasion(key[1], learner)
     }
-    truths, reliability = _judge(list(judged.values()), learner)
-    verdicts = _seen_to_hold({claim for claims in heard.claims for claim in claims}, learner)
+    truths, reliability = _judge(list(judged.values()), learner, *learner.draw(2))
+    verdicts = _seen_to_hold({claim for claims in heard.claims for claim in claims}, learner, beliefs)
     weighed = set()
     for (teacher, claim), truth in zip(judged, truths, strict=False):
         if max(truth, 1 - truth) >= SETTLED:
@@ -133,15 +127,17 @@ def _had_occasion(claim: Claim, learner: Learner) -> bool:
     return pair is None or bool(learner.tallies.met[pair] or learner.tallies.tested[pair])
 
 
-def _seen_to_hold(claims: set[Claim], learner: Learner) -> dict[Claim, bool]:
+def _seen_to_hold(claims: set[Claim], learner: Learner, beliefs: Beliefs) -> dict[Claim, bool]:
     """Verdicts on the claims that inference leaves out, since no few entries of a theory decide them."""
     tracker, verdicts = learner.tracker, {}
-    samples = beliefs_of(learner).samples if any(claim.predicate == "becomes" for claim in claims) else ()
     for claim in claims:
         if claim.predicate == "player":
             verdicts[claim] = bool(tracker.controlled[tracker.colors.index(claim.colors[0])])
         elif claim.predicate == "bullet" and tracker.is_shot.any():
             verdicts[claim] = bool(tracker.is_shot[tracker.colors.index(claim.colors[0])])
-        elif claim.predicate == "becomes" and sum(w for w, g in samples if claim in claims_of(g)) >= SETTLED:
+        elif (
+            claim.predicate == "becomes"
+            and sum(w for w, g in beliefs.samples if claim in claims_of(g)) >= SETTLED
+        ):
             verdicts[claim] = True
     return verdicts

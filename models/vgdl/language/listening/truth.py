@@ -116,8 +116,8 @@ def is_tested(claim: Claim, company: Collection[Claim], learner: Learner) -> boo
     tracker, tallies, predicate = learner.tracker, learner.tallies, claim.predicate
     kinds = _kinds(claim, tracker)
     if pair := contact_of(claim, tracker):
-        rules = np.zeros(1) if learner.best is None else learner.best.rules[..., Part.EFFECT]
-        acts = [rules.any() and rules[pair[side], pair[1 - side]].any() for side in _EITHER]
+        rules = learner.shown.rules[..., Part.EFFECT]
+        acts = [rules[pair[side], pair[1 - side]].any() for side in _EITHER]
         if predicate == "kills":  # a touch that something held made safe says nothing
             caught = acts[1] and not tracker.resources  # a mover that vanishes is never seen in contact
             return bool(acts[0] or caught) or (kinds[0], ()) in tallies.touched_holding
@@ -133,11 +133,12 @@ def is_tested(claim: Claim, company: Collection[Claim], learner: Learner) -> boo
         return bool(tallies.oldest[kinds[0]] > WATCHED)
     if predicate == "shoots":
         return bool(tracker.fair_shots or tracker.is_shot.any())
-    has_won = any(status == WON for _, status, _ in tallies.outcomes)
+    outcomes = list(learner.witness.outcomes)
+    has_won = any(outcome.status == WON for outcome in outcomes)
     if predicate == "win":
         goals = mask_of(np.array([_kinds(c, tracker)[0] for c in company if c.predicate == "win"]))
-        return has_won or any(not present & goals and end == PLAYING for present, end, _ in tallies.outcomes)
+        return has_won or any(not o.present & goals and o.status == PLAYING for o in outcomes)
     if predicate == "protect":  # it must have been there, and then not
-        presence = [bool(present >> kinds[0] & 1) for present, _, _ in tallies.outcomes]
+        presence = [bool(outcome.present >> kinds[0] & 1) for outcome in outcomes]
         return any(presence) and not all(presence[presence.index(True) :])
     return predicate == "survive" and has_won

@@ -1,0 +1,233 @@
+"""Breaking a frame into local events, one for each sprite and each birth, and saying which are alike.
+
+Events of one `sort` had the same outcome, in the same contact. Those that also share their `details` are the same
+event to any theory, so one of them can be replayed for all. Nothing here depends on a theory.
+"""
+
+from collections.abc import Hashable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from ..rules.grid import CELL, Action, Direction, unpack
+from .contexts import Context, contexts
+from .geometry import Given, gap
+from .records import UNKNOWN, Record
+from .tallies import Tallies
+from .tracker import Transition, mask_of
+
+# For each heading, and lastly for none: the directions ahead, behind, to the left and to the right.
+TURNED = np.array([[0, 1, 2, 3], [1, 0, 3, 2], [2, 3, 1, 0], [3, 2, 0, 1], [0, 1, 2, 3]])
+_SPREAD = np.random.default_rng(0).integers(2**62, size=32)
+
+
+class Fate(IntEnum):
+    RESTED = 0  # it stayed put, beside nothing that moves
+    JOSTLED = 1  # it stayed put, beside something that does
+    STEPPED = 2  # by itself
+    SHIFTED = 3  # it was pushed, or it jumped
+    VANISHED = 4
+    STEERED = 5  # whatever the avatar did
+    BORN = 6
+
+
+class Event(NamedTuple):
+    """It stands for `sprites`, which fared alike in this frame. A birth's index follows those of the sprites."""
+
+    fate: Fate
+    sprites: np.ndarray
+    sort: Hashable
+    details: Hashable
+    company: int  # a bit for each kind that may have had a part in it
+    reward: int | None  # if the frame's reward can only have come from here
+    wealth: int  # how much the avatar held, if it was there
+
+
+class Frame:
+    """A transition with the surroundings of each sprite. `tallies` must already include it."""
+
+    def __init__(self, change: Transition, tallies: Tallies, strides: np.ndarray) -> None:
+        self.change, self.tallies, self.count = change, tallies, len(change.records)
+        self.records, self.kinds = change.records, change.kinds
+        self.moves_itself = (tallies.own_moves > 0) & ~tallies.steered
+        self.mobile = mask_of(np.flatnonzero((strides > 0) | tallies.steered))
+        movers = mask_of(np.flatnonzero(self.moves_itself))
+        self.context = Context(*(c[: self.count] for c in contexts(change.table, self.count, movers)))
+        self.x, self.y, self.reach = change.table[[Given.X, Given.Y, Given.REACH], : self.count]
+        self.sides = np.stack(self.context[:4], 1)
+        self.beside = np.bitwise_or.reduce(self.sides, 1)
+        self.company = self.beside | self.context.under | self.context.lurking
+        (width, height), stride = change.before.shape, np.where(self.reach > 0, self.reach, CELL)
+        room = self.y, (height - 1) * CELL - self.y, self.x, (width - 1) * CELL - self.x
+        self.edges = np.stack(room, 1) < stride[:, None]
+        fellows = self.moves_itself[self.kinds].astype(np.int32) << self.kinds  # movers may just go in file
+        self.pushed = change.survey.pushers & ~fellows != 0
+        self.in_line = np.zeros(self.count, bool)
+        for sprites in change.ahead:
+            self.in_line[sprites] = True
+        self.reward, self.wealth = round(change.after.reward), int(change.held[0].sum())
+        self._payer = self._find_payer()
+        self._quiet_reward = 0 if self._payer is None else None
+
+    def gaps(self, x: int, y: int) -> np.ndarray:
+        """From a place to where each sprite ended the frame."""
+        return gap(self.x + self.change.dx - x, self.y + self.change.dy - y)
+
+    def _find_payer(self) -> int | None:
+        """The sprite whose event takes in every contact that can have paid. UNKNOWN if none does; None if all do."""
+        change, avatar = self.change, self.change.avatar
+        gone = np.flatnonzero(change.gone)
+        busy = avatar != UNKNOWN and bool(self.context.under[avatar] or (change.ahead and not len(gone)))
+        if not len(gone) and not self.reward:
+            return None
+        if len(gone):
+            suspects = np.append(gone, np.array([avatar] * busy, int))
+        else:
+            suspects = [avatar] if busy else change.active[self.context.under[change.active] != 0]
+        if not len(suspects):
+            return UNKNOWN
+        first = suspects[0]
+        near = self.gaps(self.x[first], self.y[first]) <= self.reach[first] + self.reach * ~change.moved
+        return int(first) if near[suspects].all() else UNKNOWN
+
+    def _reward_at(self, sprite: int) -> int | None:
+        return self.reward if self._payer in (None, sprite) else None
+
+    def events(self) -> Iterator[Event]:
+        change = self.change
+        plain = ~change.gone & ~change.jumped & ~self.pushed
+        plain[[index for index in (change.avatar, self._payer) if index not in (None, UNKNOWN)]] = False
+        yield from self._stays(np.flatnonzero(plain & ~change.moved))
+        yield from self._steps(np.flatnonzero(plain & change.moved))
+        for sprite in np.flatnonzero(~plain).tolist():
+            yield self._steering(sprite) if sprite == change.avatar else self._incident(sprite)
+        yield from map(self._birth, range(len(change.births)))
+
+    def _grouped(
+        self, sprites: np.ndarray, sort: list[np.ndarray], details: list[np.ndarray]
+    ) -> Iterator[tuple[np.ndarray, int, int]]:
+        """The sprites that agree in every column, and a hash of each list of columns."""
+        sorts, keys = (np.column_stack(c) for c in (sort, details))
+        sorts = sorts @ _SPREAD[: sorts.shape[1]]
+        keys = sorts + keys @ _SPREAD[-keys.shape[1] :]
+        order = keys.argsort(kind="stable")
+        ends = [*(np.flatnonzero(np.diff(keys[order])) + 1).tolist(), len(order)]
+        for start, end in zip([0, *ends], ends, strict=False):
+            yield sprites[order[start:end]], int(sorts[order[start]]), int(keys[order[start]])
+
+    def _stays(self, sprites: np.ndarray) -> Iterator[Event]:
+        if not len(sprites):
+            return
+        records, kinds, context = self.records[sprites], self.kinds[sprites], self.context
+        idle, beat, lively = records[:, Record.IDLE], self.tallies.beat[kinds], self.moves_itself[kinds]
+        fresh = idle == records[:, Record.AGE]
+        jostled = (self.company[sprites] & self.mobile) | context.lurking[sprites] != 0
+        # Sides are taken from where it faces, so that one event stands for all four headings.
+        places = sprites[:, None], TURNED[records[:, Record.HEADING]]
+        phase = np.where((beat > 0) & ~fresh, (idle + 1) % np.maximum(beat, 1) == 0, idle % 2)
+        sort = [
+            kinds,
+            jostled,
+            lively,
+            context.under[sprites],
+            self.in_line[sprites],
+            jostled * lively * phase,
+        ]
+        details = [
+            self.sides[places],
+            self.edges[places],
+            fresh,
+            fresh * records[:, Record.BRED],
+            context.lurking[sprites],
+        ]
+        for alike, sort_code, code in self._grouped(sprites, sort, details):
+            company = int(self.company[alike[0]])
+            fate = Fate.JOSTLED if company & self.mobile or context.lurking[alike[0]] else Fate.RESTED
+            yield Event(fate, alike, (fate, sort_code), code, company, self._quiet_reward, 0)
+
+    def _steps(self, sprites: np.ndarray) -> Iterator[Event]:
+        if not len(sprites):
+            return
+        records, kinds, change = self.records[sprites], self.kinds[sprites], self.change
+        move, heading, wait = records[:, Record.MOVE], records[:, Record.HEADING], records[:, Record.IDLE] + 1
+        beat, fresh = self.tallies.former_beat[kinds], wait > records[:, Record.AGE]
+        offbeat = np.where(beat > 0, wait % np.maximum(beat, 1), wait)
+        back, drop = move == heading ^ 1, (move == Direction.DOWN) & (heading >= Direction.LEFT)
+        # What turned it, or failed to, is what it touched or had just been stopped by.
+        cause = records[:, Record.TOUCHING] | records[:, Record.WAS_NEAR] * (back | (wait > beat))
+        cause |= drop * (
+            self.sides[sprites, heading] | self.edges[sprites, heading].astype(np.int32) << kinds
+        )
+        sort = [kinds, change.dx[sprites], change.dy[sprites], self.context.under[sprites], offbeat, fresh]
+        sort += [move == heading, back]
+        details = [heading, records[:, Record.LAST_MOVE], cause, wait > beat, fresh * records[:, Record.BRED]]
+        causes = dict(zip(sprites.tolist(), cause.tolist(), strict=True))
+        for alike, sort_code, code in self._grouped(sprites, sort, details):
+            company = causes[alike[0]] | int(self.context.under[alike[0]])
+            yield Event(Fate.STEPPED, alike, (Fate.STEPPED, sort_code), code, company, self._quiet_reward, 0)
+
+    def _outcome(self, sprite: int) -> tuple[Hashable, ...]:
+        change, context = self.change, self.context
+        shift = int(change.dx[sprite]), int(change.dy[sprite])
+        far = abs(shift[0]) + abs(shift[1]) > 2 * CELL
+        fate = "gone" if change.gone[sprite] else "far" if far and change.jumped[sprite] else shift
+        masks = context.under[sprite], context.vanished[sprite], change.survey.pushers[sprite]
+        return int(self.kinds[sprite]), fate, int(self.records[sprite, Record.CHILD]), *map(int, masks)
+
+    def _incident(self, sprite: int) -> Event:
+        change, record = self.change, self.records[sprite]
+        company, reward = int(self.company[sprite]), self._reward_at(sprite)
+        by_avatar = change.avatar != UNKNOWN and company >> int(self.kinds[change.avatar]) & 1
+        oldest = change.gone[sprite] and record[Record.AGE] >= self.tallies.oldest[record[Record.KIND]]
+        sort = *self._outcome(sprite), reward, oldest, self.edges[sprite].any(), self.in_line[sprite]
+        sort += (change.action == Action.SHOOT, np.sign(change.held[0]).tobytes()) if by_avatar else ()
+        details = (
+            self.sides[sprite].tobytes(),
+            company,
+            int(record[Record.HEADING]),
+            min(record[Record.IDLE], 2),
+        )
+        fate = Fate.VANISHED if change.gone[sprite] else Fate.SHIFTED
+        return Event(fate, np.array([sprite]), sort, details, company, reward, self.wealth * by_avatar)
+
+    def _steering(self, sprite: int) -> Event:
+        change, (before, after) = self.change, self.change.held
+        line = [mask_of(self.kinds[sprites]) for sprites in change.ahead] + [0] * 3
+        pushing = bool(line[0] & self.mobile)
+        at_edge = Action.UP <= change.action <= Action.RIGHT and self.edges[sprite, change.action - Action.UP]
+        sort = (
+            *self._outcome(sprite),
+            change.action,
+            self._reward_at(sprite),
+            at_edge,
+            line[0],
+            line[1] * pushing,
+        )
+        company = int(self.context.under[sprite] | self.context.lurking[sprite]) | line[0] | line[1] * pushing
+        if change.action == Action.SHOOT:
+            sort += bool(change.shots.any()), bool(self.tallies.shots[self.kinds].any())
+            company |= int(self.beside[sprite])
+        touches = bool(self.context.under[sprite] or line[0] or change.gone[sprite])
+        sort += (after - before).tobytes(), np.sign(before).tobytes() * touches
+        company |= int(self.beside[sprite]) * bool(change.gone[sprite] or change.jumped[sprite])
+        details = company, line[2] * pushing, min(self.records[sprite, Record.IDLE], 1)
+        return Event(
+            Fate.STEERED,
+            np.array([sprite]),
+            sort,
+            details,
+            company,
+            self._reward_at(sprite),
+            self.wealth * touches,
+        )
+
+    def _birth(self, number: int) -> Event:
+        change, (kind, pos) = self.change, self.change.births[number].tolist()
+        gaps = self.gaps(*unpack(pos))
+        company = mask_of(self.kinds[gaps <= self.reach * change.gone])
+        lost = mask_of(self.kinds[change.gone & (gaps <= self.reach)])
+        facing = change.shots[number] and int(self.records[change.avatar, Record.HEADING])
+        sort = Fate.BORN, kind, lost, bool(change.shots[number]), facing
+        details = company, mask_of(self.kinds[gaps <= 1])
+        return Event(Fate.BORN, np.array([self.count + number]), sort, details, company, None, 0)

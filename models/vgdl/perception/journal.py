@@ -1,0 +1,167 @@
+"""Every event so far: a scene for each distinct one, and how often it happened. Its size is bounded."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..rules.catalogue import Vocabulary
+from ..rules.parameters import PERIODS
+from ..syntax.game import MAX_TYPES
+from .events import TURNED, Event, Fate, Frame
+from .pursuit import chasers_of, pursuits
+from .records import UNKNOWN, Record
+from .scenes import HEADER_LENGTH, Header, scene_of
+
+MAX_SCENES, MAX_RECORDS, MAX_LEDGERS = 1024, 16_384, 256
+LONGEST_REST = int(PERIODS[-1]) + 4  # by then every cooldown has come round
+STRAY = 1e-3  # the least probability of a chaser's move
+# How many variants of one sort of event get scenes, unless one comes in telling company.
+_VARIANTS = dict.fromkeys(Fate, 2) | {Fate.RESTED: 12, Fate.STEPPED: 3, Fate.VANISHED: 3}
+_FOR_A_MOVER = 4  # times as many of its rests, which tell what blocks it
+_TELLING = 12  # further variants, in such company
+_SUBSETS = np.arange(16) >> np.arange(4)[:, None] & 1  # [direction, set of directions]
+
+
+class Scenes(NamedTuple):
+    """The journal as the likelihood reads it."""
+
+    count: Any
+    headers: Any
+    records: Any
+    idle: Any  # [ledger, frames idle]: how many of its rests
+    rests: Any  # [ledger, class of chaser, colour, fleeing, set of directions]: log P(it set off in one of those)
+    steps: Any  # [kind, class of chaser, colour, fleeing]: log P(all its steps)
+    movers: Any  # a bit for each kind that has moved by itself
+
+
+@dataclass
+class _Sort:
+    scenes: dict[Hashable, int] = field(default_factory=dict)  # by details
+    companies: set[int] = field(default_factory=set)
+    poorest: int = 0
+    richest: int = 0
+
+    def is_telling(self, company: int) -> bool:
+        """Whether it has a new suspect, or clears one."""
+        everyone = int(np.bitwise_or.reduce(list(self.companies)))
+        return bool(company & ~everyone) or all(old & ~company for old in self.companies)
+
+
+class Journal:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self.vocabulary, self.count = vocabulary, 0
+        self.revision = 0  # grows with each new scene, and with each level on which an old one recurs
+        self.headers = np.zeros((MAX_SCENES, HEADER_LENGTH), np.int32)
+        self.records = np.zeros((MAX_RECORDS, len(Record)), np.int32)
+        self._idle = np.zeros((MAX_LEDGERS, LONGEST_REST), np.float32)
+        chases = len(chasers_of(vocabulary)), MAX_TYPES, 2
+        self._rests = np.zeros((MAX_LEDGERS, *chases, _SUBSETS.shape[1]), np.float32)
+        self._steps = np.zeros((MAX_TYPES, *chases), np.float32)
+        self._sorts: dict[Hashable, _Sort] = {}
+        self._num_records = self._num_ledgers = self._movers = 0
+
+    def scenes(self) -> Scenes:
+        """The arrays are the journal's own, and change as it grows."""
+        tables = self.headers, self.records, self._idle, self._rests, self._steps
+        return Scenes(np.int32(self.count), *tables, np.int32(self._movers))
+
+    def add(self, frame: Frame, level: int) -> None:
+        numbers = np.full(frame.count + len(frame.change.births), UNKNOWN)
+        for event in frame.events():
+            numbers[event.sprites] = self._scene_for(frame, event, level)
+        self._movers = np.bitwise_or.reduce(
+            np.int32(1) << np.flatnonzero(frame.moves_itself).astype(np.int32)
+        )
+        counted = numbers[numbers != UNKNOWN]
+        np.add.at(self.headers[:, Header.TIMES], counted, 1)
+        self.revision += bool((self.headers[counted, Header.LAST_LEVEL] != level).any())
+        self.headers[counted, Header.LAST_LEVEL] = level
+        self._count_moves(frame, numbers[: frame.count])
+
+    def _scene_for(self, frame: Frame, event: Event, level: int) -> int:
+        sort = self._sorts.get(event.sort)
+        if sort is None:
+            number = self._store(frame, event, level)
+            if number != UNKNOWN:
+                self._sorts[event.sort] = _Sort({event.details: number}, {event.company}, *[event.wealth] * 2)
+            return number
+        # A rule may ask for so much of a resource, which the two extremes suffice to tell.
+        if not sort.poorest <= event.wealth <= sort.richest:
+            extreme = "richest" if event.wealth > sort.richest else "poorest"
+            setattr(sort, extreme, event.wealth)
+            number = self._store(frame, event, level, sort.scenes.get(extreme))
+            return UNKNOWN if number == UNKNOWN else sort.scenes.setdefault(extreme, number)
+        if event.details in sort.scenes:
+            return sort.scenes[event.details]
+        room = _VARIANTS[event.fate]
+        if event.fate == Fate.RESTED and frame.moves_itself[frame.kinds[event.sprites[0]]]:
+            room *= _FOR_A_MOVER
+        known = event.company in sort.companies
+        if len(sort.scenes) < room or (
+            len(sort.scenes) < room + _TELLING and not known and sort.is_telling(event.company)
+        ):
+            number = self._store(frame, event, level, optional=True)
+            if number != UNKNOWN:
+                sort.scenes[event.details] = number
+                sort.companies.add(event.company)
+                return number
+        # The odds of a step or a birth do not depend on its details, so it counts with the first of its sort.
+        return next(iter(sort.scenes.values())) if event.fate in (Fate.STEPPED, Fate.BORN) else UNKNOWN
+
+    def _store(
+        self, frame: Frame, event: Event, level: int, number: int | None = None, optional: bool = False
+    ) -> int:
+        """The last of the room is kept for new sorts of event, and the very last for those that are not routine."""
+        share = 0.6 if optional else 0.8 if event.fate <= Fate.STEPPED else 1
+        if self.count >= share * MAX_SCENES or self._num_records >= share * MAX_RECORDS:
+            return UNKNOWN
+        header, records = scene_of(frame, event, level)
+        start = header[Header.START] = self._num_records
+        if (
+            number is not None
+            and len(records) <= self.headers[number, [Header.COUNT, Header.NUM_BIRTHS]].sum()
+        ):
+            start = header[Header.START] = self.headers[number, Header.START]
+        if start + len(records) > MAX_RECORDS:
+            return UNKNOWN
+        if event.fate == Fate.RESTED and self._num_ledgers < MAX_LEDGERS:
+            header[Header.LEDGER], self._num_ledgers = self._num_ledgers, self._num_ledgers + 1
+        number = self.count if number is None else number
+        self.headers[number], self.records[start : start + len(records)] = header, records
+        self.count, self._num_records = (
+            max(self.count, number + 1),
+            max(self._num_records, start + len(records)),
+        )
+        self.revision += 1
+        return number
+
+    def _count_moves(self, frame: Frame, numbers: np.ndarray) -> None:
+        records, recorded = frame.records, numbers != UNKNOWN
+        idle, ledgers, beat = (
+            records[:, Record.IDLE],
+            self.headers[numbers, Header.LEDGER],
+            frame.tallies.beat[frame.kinds],
+        )
+        rested = recorded & (ledgers != UNKNOWN) & (idle < LONGEST_REST)
+        np.add.at(self._idle, (ledgers[rested], idle[rested]), 1)
+        # Only the rests at which any cooldown that fits its moves would have let it go.
+        rested &= frame.moves_itself[frame.kinds] & (beat > 0) & (idle < records[:, Record.AGE])
+        rested &= (idle + 1) % np.maximum(beat, 1) == 0
+        stepped = recorded & (self.headers[numbers, Header.FATE] == Fate.STEPPED)
+        sprites = np.flatnonzero(rested | stepped)
+        if not len(sprites) or not self._steps.shape[1]:
+            return
+        colors = int(frame.kinds.max()) + 1
+        odds = np.full((len(sprites), *self._steps.shape[1:], 4), 0.25, np.float32)
+        odds[:, :, :colors] = pursuits(frame.change, sprites, self.vocabulary, colors)
+        steps, rests = stepped[sprites], sprites[rested[sprites]]
+        taken = odds[np.flatnonzero(steps), ..., records[sprites[steps], Record.MOVE]]
+        np.add.at(self._steps, frame.kinds[sprites[steps]], np.log(np.maximum(taken, STRAY)))
+        np.add.at(self.headers[:, Header.PURSUED], numbers[rests], 1)
+        for sprite, own in zip(rests.tolist(), odds[~steps], strict=True):
+            header = self.headers[numbers[sprite]]
+            shown = self.records[header[Header.START] + header[Header.SUBJECT], Record.HEADING]
+            as_shown = TURNED[records[sprite, Record.HEADING]][TURNED[shown].argsort()]
+            self._rests[header[Header.LEDGER]] += np.log(np.maximum(own[..., as_shown] @ _SUBSETS, STRAY))

@@ -1,0 +1,99 @@
+"""The most probable theory that a short search can find.
+
+A particle holds whatever the prior drew wherever experience is silent. A plan should not count on that.
+"""
+
+import numpy as np
+
+from .edits import Aim, Focus, aim_at
+from .focus import everywhere, faults_of
+from .guide import with_theory
+from .likelihood import fit
+from .space import Part, Theory, space_of
+from .sweep import Manner, Swept, Target, sweep
+from .witness import Witness
+
+ROUND = 400  # edits
+
+
+class Climber:
+    """It climbs the density of `game_model`, and no other."""
+
+    def __init__(self, rng: np.random.Generator, target: Target, guide: Theory, witness: Witness) -> None:
+        self._rng, self._target, self._guide, self._witness = rng, target, guide, witness
+        self._everywhere = self._aim(everywhere(witness, target.known.capacity))
+
+    def _aim(self, focus: Focus, theory: Theory | None = None) -> Aim:
+        guide = with_theory(Theory(*map(np.copy, self._guide)), theory) if theory else self._guide
+        return aim_at(guide, self._target.known, (1, focus))
+
+    def _sweep(
+        self,
+        theory: Theory,
+        manner: Manner,
+        moves: int = 0,
+        aim: Aim | None = None,
+        target: Target | None = None,
+    ) -> Swept:
+        return sweep(
+            self._rng.integers(2**31), theory, target or self._target, aim or self._everywhere, moves, manner
+        )
+
+    def score(self, theory: Theory) -> float:
+        """The log density, but for a constant."""
+        total = float(self._sweep(theory, Manner.CLIMB).before)
+        for values, table in zip(theory, self._target.prior, strict=True):
+            rows, (chosen,) = table.reshape(-1, table.shape[-1]), values.ravel().nonzero()
+            total += np.log(rows[chosen % len(rows), values.flat[chosen]] / rows[chosen % len(rows), 0]).sum()
+        return total
+
+    def tidy(self, theory: Theory) -> Theory:
+        """With each part at its plainest, unless that is less probable, and each that is left tried in other forms."""
+        theory = self._sweep(theory, Manner.TIDY).theory
+        ruled = theory.rules[..., Part.EFFECT].any(-1)
+        ruled[:, :-1] |= ruled[:, :-1].T
+        focus = Focus(ruled, 0.1 + theory.colors.any(1), 1)
+        climbed = self._sweep(
+            theory,
+            Manner.CLIMB,
+            15 * int(ruled.sum() + self._target.known.seen.sum()),
+            self._aim(focus, theory),
+        )
+        return self._sweep(climbed.theory, Manner.TIDY).theory
+
+    def mend(self, theory: Theory, rounds: int) -> Theory:
+        """Edit it where it is at fault. Rounds that find nothing better count against `rounds`."""
+        _, known, experience, _ = self._target
+        while rounds > 0 and (standing := fit(theory, known, experience)).faults:
+            swept = self._sweep(
+                theory, Manner.CLIMB, ROUND, self._aim(faults_of(standing, experience.scenes, known.capacity))
+            )
+            theory, rounds = swept.theory, rounds - int(swept.gain < 3)
+        return theory
+
+    def without_advice(self, theory: Theory) -> Theory:
+        told = self._target.told
+        deaf = self._target._replace(told=told._replace(count=np.int32(0)))
+        return self._sweep(theory, Manner.TIDY, target=deaf).theory if told.count else theory
+
+    def as_written(self, theory: Theory) -> Theory:
+        """Where a rule works from either side, the way that people write it: `box avatar > bounceForward`."""
+        known, tallies = self._target.known, self._witness.tallies
+        traits = [option.traits for option in space_of(known.vocabulary).options]
+        effects = theory.rules[:, :-1, :, Part.EFFECT]
+        pushes, blocks = (
+            np.array([getattr(t, name) for t in traits])[effects].any(-1)
+            for name in ("pushes_partner", "blocks_partner")
+        )
+        mobility = 2 * (known.controlled | (tallies.own_moves[: known.capacity] > 0))
+        mobility = np.maximum(mobility, (pushes | pushes.T)[mobility > 0].any(0))
+        lead = mobility[:, None] - mobility
+        for actor, partner in np.argwhere(
+            np.where(pushes, lead > 0, blocks & (lead < 0)) & known.met[:, :-1].T
+        ):
+            turned = theory._replace(rules=theory.rules.copy())
+            turned.rules[[actor, partner], [partner, actor]] = theory.rules[
+                [partner, actor], [actor, partner]
+            ]
+            theory = turned if self.score(turned) > self.score(theory) - 0.01 else theory
+        return theory
