@@ -9,7 +9,9 @@ import numpy as np
 
 from ..engine.compiled import new_world
 from ..engine.size import FIRST_ROW, Size
+from ..engine.traits import traits_of_type
 from ..native.scalar import at
+from ..perception.episodes import MAX_FRAMES
 from ..perception.records import Record
 from ..perception.tallies import kinds_in
 from ..perception.tracker import Tracker, mask_of
@@ -90,6 +92,11 @@ class Board:
         """Flags for the sprites that have missed several moves, if they ever make any."""
         return self.idle > np.array([3 * max(sprite.cooldown, 1) for sprite in self._game.types])[self.kind]
 
+    @property
+    def _flies(self) -> np.ndarray:
+        traits = [traits_of_type(self._game, name) for name in self._game.index]
+        return np.array([own.flies and not own.spawns for own in traits])[self.kind]
+
     @cached_property
     def _corners(self) -> np.ndarray:
         near, far = -CELL // 2, CELL // 2 - 1
@@ -112,12 +119,14 @@ class Board:
         """Leaves room for births."""
         return Size.fitting(self._vocabulary, len(self.kind) + 100, self.width * self.height, len(self.held))
 
-    def situation(self, sprites: np.ndarray | None = None) -> Situation:
-        """The board with only the flagged sprites, or with all."""
+    def situation(self, sprites: np.ndarray | None = None, sight: float = np.inf) -> Situation:
+        """The board with only the flagged sprites, or with all. Settled ones past `sight`, in cells, are not updated."""
         keep = np.ones(len(self.kind), bool) if sprites is None else sprites
         records, held = np.zeros((self.size.rows, Record.NEXT), np.int32), np.zeros(MAX_TYPES, np.int32)
         records[: keep.sum()] = self._records[keep, : Record.NEXT]
         records[: keep.sum(), Record.KIND] = self.kind[keep]
+        far = np.abs(self.x - self.position[0]) + np.abs(self.y - self.position[1]) > sight * CELL
+        records[: keep.sum(), Record.AGE][(far & self.settled & self._flies)[keep]] = -MAX_FRAMES
         masks = records[: keep.sum(), Record.WAS_NEAR : Record.TOUCHING + 1]
         own_bits = (self._kinds >= 0) << np.maximum(self._kinds, 0)
         masks[masks != 0] = kinds_in(masks[masks != 0])[:, : len(own_bits)] @ own_bits

@@ -5,12 +5,12 @@ A score is in levels won.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from .board import Board
-from .knowledge import Knowledge
 from .means import Goal, Means, flagged
+from .objectives import FAR, Outlook
 
 LIFE, DEAD_END = 0.5, 0.2  # what each costs
 CURIOSITY = 0.15  # what it is worth to learn of a contact with something that need not go
@@ -20,19 +20,28 @@ THREAT = 0.25  # the worth of a way to be rid of a mover, and again if it destro
 HALF_WORTH = 10  # a colour with this many sprites is half as likely to be the point of the game
 MOVER_KILLS = 0.6  # the prior takes no account of class, but in games what moves is often deadly
 RETEST = 0.4  # the share of its doubt that a contact regains with more in hand
+HALF_DISTANCE = 30  # cells
+SURE = 0.7  # a goal that scores more is tried before the others are even scored
+THWARTED = 0.65  # what is left of a way to win that has already failed on this level
+UPKEEP = 0.25  # the worth of playing for time and points, while no way to win is known but lasting
 INDIRECT = 0.9  # a means is worth this share of its end
 PATIENCE = 600  # frames to wait, in case waiting wins, before taking what is likely to cost a life
 
-IDLE = Goal("stay safe")
+IDLE, FIDGET = Goal("stay safe"), Goal("explore: try something at random")
 GIVE_UP = "start again: the level can no longer be won"
 Scored = tuple[float, Goal]
+
+
+def _worst_last(entry: Scored) -> float:
+    return -entry[0]
 
 
 class Agenda(Means):
     """The goals, best first. `restless` says that an earlier attempt at this level ran out of time."""
 
-    def __init__(self, knowledge: Knowledge, board: Board, restless: bool) -> None:
-        super().__init__(knowledge, board)
+    def __init__(self, outlook: Outlook, restless: bool) -> None:
+        super().__init__(knowledge := outlook.knowledge, board := outlook.board)
+        self.outlook = outlook
         roles, odds = self.roles, knowledge.odds
         self.you, self.rarity = (
             roles.avatar,
@@ -50,13 +59,36 @@ class Agenda(Means):
         self.raiders, self.matter = raiders, (CURIOSITY + odds.must_go) * self.rarity
 
     def __iter__(self) -> Iterator[Goal]:
-        sources = self.wins, self.guesses, self.shots, self.touches, self.pushes, self.meetings
-        scored = sorted((entry for source in sources for entry in source()), key=lambda entry: -entry[0])
+        sure = sorted(self.wins(), key=_worst_last)
+        yield from (goal for score, goal in sure if score > SURE)
+        others = (
+            entry
+            for source in (self.guesses, self.shots, self.touches, self.pushes, self.meetings)
+            for entry in source()
+        )
+        scored = sorted(
+            [*(entry for entry in sure if entry[0] <= SURE), *map(self.discounted, others)], key=_worst_last
+        )
         yield from (goal for score, goal in scored if score > 0)
         if self.impatient:  # doing nothing would cost the life as well
             yield from (goal for score, goal in scored if score <= 0)
         if not self.roles.must_go.any():
             yield self.upkeep("score points")
+
+    def discounted(self, entry: Scored) -> Scored:
+        """For the time that it takes to get there."""
+        score, goal = entry
+        kinds = goal.touch + goal.shoot + goal.shove or tuple(kind for pair in goal.contacts for kind in pair)
+        return score / (
+            1 + self.cells_to[list(kinds)].min(initial=FAR) / HALF_DISTANCE
+        ) if score > 0 else score, goal
+
+    @cached_property
+    def cells_to(self) -> np.ndarray:
+        """For each kind, the nearest. A mover counts as further, since it has to be caught."""
+        cells = np.full(len(self.present), FAR)
+        np.minimum.at(cells, self.board.kind, self.outlook.walk.from_start[self.board.cell])
+        return cells * (1 + self.roles.moves)
 
     def upkeep(self, text: str) -> Goal:
         roles = self.roles
@@ -96,6 +128,7 @@ class Agenda(Means):
             worth = np.where(group & ~roles.is_shot, -1.0, roles.worth + roles.protected)
             # The fewer there are to remove, the sooner it is done.
             share -= 1e-3 * self.board.counts[group].sum() * (len(best) > 1)
+            share *= THWARTED if knowledge.setbacks else 1
             direct, *others = self.to_clear(goal, worth, self.present)
             # Points alone are no way to win, and must not put off one that is.
             aims = list(direct.touch + direct.shoot)
@@ -105,7 +138,7 @@ class Agenda(Means):
             yield from self.ranked(0.3 * share * self.need, self.to_reach(direct))
         if not best and (roles.wins_by_waiting or not self.impatient):
             yield (
-                1.0 if roles.wins_by_waiting or roles.protected.any() else PAYING,
+                UPKEEP * (1 if roles.wins_by_waiting or roles.protected.any() else 0.3),
                 self.upkeep("score points"),
             )
 
@@ -122,7 +155,7 @@ class Agenda(Means):
         """Clearing a colour, in case that wins."""
         roles, odds = self.roles, self.knowledge.odds
         pays = (roles.removes & ((roles.points > 0) | (roles.points.T > 0))).any(1)
-        gains = 0.5 * odds.must_go * self.rarity + PAYING * pays * (1 - odds.must_stay)
+        gains = 0.5 * odds.must_go * self.rarity + PAYING * pays * (1 - odds.must_stay) * self.rarity**0.25
         for kind in flagged(roles.removes.any(1) & self.present & ~roles.protected & ~roles.must_go):
             only = self.flags([kind])
             goal = Goal(f"guess: remove every {self.names(only)}", clear=(kind,))
@@ -190,7 +223,7 @@ class Agenda(Means):
             yield -LIFE - 0.01 * knowledge.tests[you, kind], self.touch(kind)
         # Something untested may be reached only over what kills, and may be what makes that safe.
         for kind in flagged(untested & self.present & roles.moves):
-            if self.board.time > PATIENCE and (under := self.under(kind) & self.deadly & ~roles.lively).any():
+            if (under := self.under(kind) & self.deadly & ~roles.lively).any():
                 yield -LIFE, replace(self.touch(kind), dares=flagged(under))
 
     def under(self, kind: int) -> np.ndarray:
@@ -219,7 +252,7 @@ class Agenda(Means):
     def meetings(self) -> Iterator[Scored]:
         """Letting a mover get to what it chases, or out among things that it has not met."""
         roles, knowledge = self.roles, self.knowledge
-        for mover in flagged(roles.moves & self.present):
+        for mover in flagged((roles.wanders | roles.chases) & self.present):
             within = self.flags(roles.sought_by(mover)) if roles.chases[mover] else self.present
             if (value := (self.lessons(mover) * within).max()) > 0:
                 risk = LIFE * MOVER_KILLS * 0.3 * knowledge.untested[self.you, mover]

@@ -86,7 +86,12 @@ class Means:
     def to_free(self, movers: np.ndarray) -> Iterator[Goal]:
         """Removing or pushing away what blocks them."""
         roles, knowledge = self.roles, self.knowledge
-        movers = movers & roles.moves & self.present & (~self.deadly | knowledge.warned | roles.must_go)
+        movers = (
+            movers
+            & roles.moves
+            & self.present
+            & (~(self.deadly | roles.may_remove[roles.avatar]) | knowledge.warned | roles.must_go)
+        )
         if (pens := roles.blocks[movers].any(0) & self.present & ~roles.protected).any():
             # Whoever opens a pen may well be run into, so that risk is taken as an experiment.
             contacts = tuple(

@@ -9,7 +9,7 @@ from ..perception.tracker import Tracker
 from ..rules.grid import CELL, VECTORS, Action
 from ..syntax.game import Game
 from .board import Board
-from .goals import GIVE_UP, IDLE, Agenda
+from .goals import FIDGET, GIVE_UP, IDLE, Agenda
 from .knowledge import Knowledge
 from .means import Goal
 from .navigator import Navigator
@@ -22,6 +22,8 @@ WIN_BUDGET, BUDGET = 12_000, 1_500
 MAX_EFFORT = 250  # frames spent on one goal with no progress, before others get their turn
 MAX_WAIT = 300  # frames without a safe way to the goal, before a dangerous one will do
 SEARCH_PERIOD = 12  # frames
+SIGHT = 5  # cells, past which rollouts take what has come to rest to stay so
+FIDGETS = 40  # in one episode
 STALLED = 50  # key presses with no progress, before it looks further ahead
 COAST, LONGEST_REST = (
     4,
@@ -58,7 +60,7 @@ class Planner:
         self._last_safe_way, self._freed_at, self._stills = 0, -ALLY_WAIT, 0
         self._advanced_at = self._chosen_at = self._busy_at = self._coast_until = 0
         self._coasting_on: Game | None = None
-        self._resting = False
+        self._resting, self._fidgets = False, FIDGETS
 
     def go_on(self, game: Game, tracker: Tracker) -> Action | None:
         """Far from danger, a plan holds for a few frames; and where nothing can happen, for longer."""
@@ -91,7 +93,7 @@ class Planner:
         if outlook.calm and isinstance(way, Waypoint):
             key = self._walk(outlook, way)
         else:
-            simulate = Simulator(board, *outlook.objective(self.goal, way), self._frames_per_key)
+            simulate = Simulator(board, *outlook.objective(self.goal, way), self._frames_per_key, SIGHT)
             key = self._tactician.choose(simulate, available_keys(knowledge), outlook.threatened)
             self._coast_until = board.time + COAST * (not self._route and not outlook.threatened)
         if self._route and (board.position, key) == (self._route[0].stand, self._route[0].key):
@@ -114,24 +116,50 @@ class Planner:
         if goal is IDLE:  # with nothing else to do, an old goal gets another turn before long
             self._effort -= Counter(dict.fromkeys(self._effort, 6 * elapsed))
         else:
-            self._busy_at = self._busy_at if goal.text == GIVE_UP else board.time
+            self._busy_at = self._busy_at if goal.text in (GIVE_UP, FIDGET.text) else board.time
 
     def _pick_goal(self, outlook: Outlook) -> tuple[Goal, np.ndarray | Waypoint]:
         board = outlook.board
         if self._route and np.isfinite(outlook.careful_walk.from_start[board.cell_at(*self._route[0].stand)]):
             return self.goal, self._route[0]
         self._route = []
-        agenda = Agenda(outlook.knowledge, board, restless=self._timeouts > 0)
+        agenda = Agenda(outlook, restless=self._timeouts > 0)
         for goal in agenda:
             if self._effort[goal] <= MAX_EFFORT and (found := self._find_way(outlook, goal)):
                 return found
             if goal.frees and self._ally_at_work(outlook):
                 break
-        # Nothing is left to try, and nothing will change by itself.
-        if outlook.calm and board.time - self._busy_at >= DESPAIR and (goal := agenda.giving_up()):
-            if len(targets := outlook.targets(goal)):
-                return goal, targets
+        # Nothing is left to try, and nothing will change by itself. The theory may be wrong, or the level spoilt.
+        if outlook.calm and board.time - self._busy_at >= DESPAIR:
+            if self._fidgets and (self._timeouts or not agenda.giving_up()) and self._fidget(outlook):
+                return FIDGET, self._route[0]
+            if (last := agenda.giving_up()) and len(targets := outlook.targets(last)):
+                return last, targets
         return IDLE, outlook.resting_place()
+
+    def _fidget(self, outlook: Outlook) -> bool:
+        """Plan to walk into something harmless, from a random side."""
+        board, self._fidgets = outlook.board, self._fidgets - 1
+        distance, kinds = outlook.careful_walk.from_start, board.kind
+        sprites = np.flatnonzero(
+            outlook.fixtures & ~outlook.feared[kinds] & (board.x % CELL == 0) & (board.y % CELL == 0)
+        )
+        keys = [key for key in outlook.roles.keys if key != Action.SHOOT]
+        options = [
+            (n, key, board.x[n] - CELL * dx, board.y[n] - CELL * dy)
+            for n in sprites
+            for key in keys
+            for dx, dy in [VECTORS[key - Action.UP]]
+        ]
+        barred = board.covered(outlook.fixtures)
+        options = [
+            o for o in options if np.isfinite(distance[cell := board.cell_at(*o[2:])]) and not barred[cell]
+        ]
+        if options:
+            odds = np.array([1 / board.counts[kinds[option[0]]] ** 2 for option in options])
+            _, key, x, y = map(int, options[self._rng.choice(len(options), p=odds / odds.sum())])
+            self._route = [Waypoint((x, y), key, (x, y))]
+        return bool(options)
 
     def _find_way(self, outlook: Outlook, goal: Goal) -> tuple[Goal, np.ndarray | Waypoint] | None:
         """The goal to pursue for the sake of this one, and where to head."""

@@ -18,10 +18,12 @@ MOVES_FOR_A_THREAD = 5000  # fewer would not repay waking it
 class Simulator:
     """Plays plans out from one board."""
 
-    def __init__(self, board: Board, program: Any, objective: Objective, frames_per_key: int) -> None:
+    def __init__(
+        self, board: Board, program: Any, objective: Objective, frames_per_key: int, sight: float = np.inf
+    ) -> None:
         self.frames_per_key, self.objective = frames_per_key, objective
         self._movers = board.num_movers
-        self.arguments = board.size, program, board.situation(), objective
+        self.arguments = board.size, program, board.situation(sight=sight), objective
 
     def __call__(
         self,

@@ -59,6 +59,7 @@ class EffectTraits(NamedTuple):
     pushes: bool
     pushes_partner: bool
     teleports: bool
+    halts_all: bool  # it undoes the moves of sprites far away
 
     @property
     def blocks(self) -> bool:
@@ -153,7 +154,11 @@ def effect_traits(vocabulary: Vocabulary, name: str, amount: int) -> EffectTrait
     """The actor `a` and the partner `p` walk into each other in turn, with nothing and then with plenty."""
     effect = vocabulary.effects[name]
     rule = Rule("a", "p", name, "t" if effect.parameter(Form.CHILD) else None, "t", amount)
-    others = [SpriteType("t", RESOURCE_PACK.name, ""), SpriteType("x", IMMOVABLE.name, "")]
+    others = [
+        SpriteType("t", RESOURCE_PACK.name, ""),
+        SpriteType("x", IMMOVABLE.name, ""),
+        SpriteType("f", MISSILE.name, ""),
+    ]
 
     def meet(actor_walks: bool, rich: str = "", falls: bool = False) -> dict[str, _Seen]:
         actor = SpriteType("a", (MISSILE if actor_walks else RESOURCE_PACK).name, "")
@@ -162,8 +167,9 @@ def effect_traits(vocabulary: Vocabulary, name: str, amount: int) -> EffectTrait
             "p", partner_class, "", stype="x", orientation=Direction.DOWN if falls else Direction.RIGHT
         )
         level = ["..p....", "..a...x"] if falls else ["." * 7, ".ap...x" if actor_walks else ".pa...x"]
+        level += ["." * 7, "f......"]
         held = {one: _PLENTY if one == rich else -_PLENTY for one in "ap"}
-        return _play(vocabulary, [actor, partner, *others], [rule], [*level, "." * 7], held=held)[0]
+        return _play(vocabulary, [actor, partner, *others], [rule], level, held=held)[0]
 
     def is_at(scene: dict[str, _Seen], name: str, column: int) -> bool:
         return name in scene and scene[name][:2] == (column * CELL, CELL)
@@ -187,6 +193,7 @@ def effect_traits(vocabulary: Vocabulary, name: str, amount: int) -> EffectTrait
         pushes=is_at(hit, "a", 3),
         pushes_partner=is_at(walk, "p", 3),
         teleports=is_at(walk, "a", 6),
+        halts_all=walk["f"].x == 0,
     )
 
 

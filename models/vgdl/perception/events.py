@@ -159,9 +159,17 @@ class Frame:
         cause |= drop * (
             self.sides[sprites, heading] | self.edges[sprites, heading].astype(np.int32) << kinds
         )
-        sort = [kinds, change.dx[sprites], change.dy[sprites], self.context.under[sprites], offbeat, fresh]
-        sort += [move == heading, back]
-        details = [heading, records[:, Record.LAST_MOVE], cause, wait > beat, fresh * records[:, Record.BRED]]
+        under, length = self.context.under[sprites], np.abs(change.dx[sprites]) + np.abs(change.dy[sprites])
+        alone = under == 0  # of a step that ends in a contact, the direction is only a detail
+        sort = [kinds, length, move * alone, under, offbeat, fresh, move == heading, back * alone]
+        details = [
+            move,
+            heading,
+            records[:, Record.LAST_MOVE],
+            cause,
+            wait > beat,
+            fresh * records[:, Record.BRED],
+        ]
         causes = dict(zip(sprites.tolist(), cause.tolist(), strict=True))
         for alike, sort_code, code in self._grouped(sprites, sort, details):
             company = causes[alike[0]] | int(self.context.under[alike[0]])

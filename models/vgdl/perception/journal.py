@@ -18,9 +18,9 @@ MAX_SCENES, MAX_RECORDS, MAX_LEDGERS = 1024, 16_384, 256
 LONGEST_REST = int(PERIODS[-1]) + 4  # by then every cooldown has come round
 STRAY = 1e-3  # the least probability of a chaser's move
 # How many variants of one sort of event get scenes, unless one comes in telling company.
-_VARIANTS = dict.fromkeys(Fate, 2) | {Fate.RESTED: 12, Fate.STEPPED: 3, Fate.VANISHED: 3}
+_VARIANTS = dict.fromkeys(Fate, 2) | {Fate.RESTED: 12, Fate.VANISHED: 3}
 _FOR_A_MOVER = 4  # times as many of its rests, which tell what blocks it
-_TELLING = 12  # further variants, in such company
+_TELLING = dict.fromkeys(Fate, 10) | {Fate.STEPPED: 3, Fate.JOSTLED: 6}  # further variants, in such company
 _SUBSETS = np.arange(16) >> np.arange(4)[:, None] & 1  # [direction, set of directions]
 
 
@@ -78,6 +78,7 @@ class Journal:
         np.add.at(self.headers[:, Header.TIMES], counted, 1)
         self.revision += bool((self.headers[counted, Header.LAST_LEVEL] != level).any())
         self.headers[counted, Header.LAST_LEVEL] = level
+        self.headers[counted, Header.BUSTLE] |= frame.change.moved.any()
         self._count_moves(frame, numbers[: frame.count])
 
     def _scene_for(self, frame: Frame, event: Event, level: int) -> int:
@@ -100,7 +101,7 @@ class Journal:
             room *= _FOR_A_MOVER
         known = event.company in sort.companies
         if len(sort.scenes) < room or (
-            len(sort.scenes) < room + _TELLING and not known and sort.is_telling(event.company)
+            len(sort.scenes) < room + _TELLING[event.fate] and not known and sort.is_telling(event.company)
         ):
             number = self._store(frame, event, level, optional=True)
             if number != UNKNOWN:

@@ -33,7 +33,8 @@ class Header(IntEnum):
     TIMES = 16  # that the event has happened
     LEDGER = 17  # for a rest, its row of idle times and pursuits; or UNKNOWN
     PURSUED = 18  # how many of the rests are in those pursuits
-    HELD = 19
+    BUSTLE = 19  # whether anything at all moved, at any of those times
+    HELD = 20
     NEXT_HELD = HELD + MAX_TYPES
 
 
@@ -114,17 +115,15 @@ def _roles(frame: Frame, subject: int) -> np.ndarray:
     roles[first & still & ~lively & ~is_avatar & ~breeds] = Role.BYSTANDER
     steady = lively & (frame.tallies.straight_moves > 0.8 * frame.tallies.own_moves)[frame.kinds]
     roles[first & steady] = Role.EXTRA  # there is no guessing which way it went
-    unseen = np.flatnonzero(first & ~change.moved & ~is_avatar & (change.gone | (lively & ~steady)))
+    unseen = np.flatnonzero(first & ~change.moved & ~is_avatar & lively & ~steady)
     if len(unseen):
         idle, beat = (
             frame.records[unseen, Record.IDLE],
             np.maximum(frame.tallies.beat[frame.kinds[unseen]], 1),
         )
-        roles[
-            unseen[
-                np.lexsort((apart[unseen], (idle + 1) % beat != 0, ~change.gone[unseen], ~lively[unseen]))[0]
-            ]
-        ] = Role.PARTNER
+        roles[unseen[np.lexsort((apart[unseen], (idle + 1) % beat != 0, ~change.gone[unseen]))[0]]] = (
+            Role.PARTNER
+        )
     roles[index == subject] = Role.SUBJECT
     ranked = np.lexsort((apart, ~first, index != subject, ~cast))
     roles[ranked[min(cast.sum(), MAX_CAST) :]] = UNKNOWN
@@ -135,6 +134,9 @@ def _neighbours(frame: Frame, sprite: int) -> np.ndarray:
     """Flags for all that it may have touched, allowing each a move that was undone."""
     change, records = frame.change, frame.records
     straight = change.moved & ~change.jumped & (records[:, Record.MOVE] == records[:, Record.HEADING])
+    straight[change.avatar] |= (
+        change.avatar != UNKNOWN and change.action == Action.NOOP and not change.jumped[change.avatar]
+    )
     slack = np.where(straight, 0, frame.reach)
     own = 0 if straight[sprite] and not frame.pushed[sprite] else frame.reach[sprite] or CELL
     hidden = slack * (

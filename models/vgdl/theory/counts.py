@@ -13,6 +13,8 @@ from ..rules.parameters import PERIODS
 from .decoding import trait_of
 from .replay import EXCEPTION, STRAY_BIRTH
 
+CONTRADICTION = 10 * EXCEPTION  # of a count, which no slip of perception can cause
+
 
 class Counts(NamedTuple):
     """The tallies that have these names."""
@@ -44,7 +46,7 @@ def score_counts(
         wrong |= (kinds.singleton[kind] != 0) & (at(counts.most_at_once, kind) > 1)
         total = program.memory.choose(spawns != 0, lambda: _spawning(program, counts, kind), 0.0)
         pursuit = at(steps, kind, chaser[kind] - 1, kinds.stype[kind], kinds.fleeing[kind])
-        total += jnp.where(chaser[kind] != 0, pursuit, 0.0) + EXCEPTION * f32(wrong)
+        total += jnp.where(chaser[kind] != 0, pursuit, 0.0) + CONTRADICTION * f32(wrong)
         return so_far[0] + total, so_far[1] | i32(wrong) << kind
 
     return program.memory.fold(count, add, (0.0, 0))

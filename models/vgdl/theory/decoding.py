@@ -185,6 +185,8 @@ def _decode_rule(
     option = jnp.where(lacking, space.index(KILL_SPRITE.name), option)
     only_scores = fact(lambda o: o.effect.step is None) != 0
     rule = program.num_rules.value
+    # In rounds, a push that follows the blocks lets every other rule see where it ended, and a theory can omit those.
+    pushes_last = fact(lambda o: o.traits.pushes and known.vocabulary.dialect.rounds)
     row = Interactions(
         actor,
         jnp.where(at_edge, EDGE_KIND, partner),
@@ -194,7 +196,7 @@ def _decode_rule(
         amount=fact(lambda o: o.amount) + extra * fact(lambda o: o.sense),
         score=look_up(REWARDS, reward),
         fraction=0,
-        line=jnp.minimum(rule, PASS - 1),
+        line=jnp.minimum(rule, PASS // 2 - 1) + PASS // 2 * pushes_last,
         actor_list=actor,
         partner_list=jnp.where(at_edge, NO_LIST, partner),
     )
@@ -228,4 +230,5 @@ def decoded(theory: Theory, known: KnownColors, level: int) -> tuple[list[Kinds]
         return list(map(type(columns)._make, np.stack([c.of(memory)[wanted] for c in columns], 1).tolist()))
 
     in_force = np.flatnonzero(holds_on(levels.of(memory)[: layout.num_rules.of(memory)[0]], level))
+    in_force = in_force[layout.interactions.line.of(memory)[in_force].argsort(kind="stable")]
     return rows(layout.kinds, slice(known.capacity)), rows(layout.interactions, in_force)

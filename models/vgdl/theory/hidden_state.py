@@ -40,7 +40,10 @@ def recall(
     waited, turned = world.memory.choose(moves_itself, of_mover, (idle, False))
     if world.dialect.counts_updates:
         # It has made a move on its beat; or a drop, which leaves it one update short of a full cooldown.
-        lag = jnp.where(keeps_course & (heading != read(Record.LAST_MOVE)), 1, program.head_start[kind])
+        dropped = (heading != read(Record.LAST_MOVE)) & (
+            trait_of(program, kind, lambda traits: traits.flies) != 0
+        )
+        lag = jnp.where(dropped, 1, program.head_start[kind])
         bred = moves_itself & (idle == age) & (read(Record.BRED) != 0)
         updates = age + world.memory.choose(bred, lambda: follows_its_spawner(world, kind), 0)
         waited = jnp.where(moves_itself & (idle < age), waited + period - lag, updates)

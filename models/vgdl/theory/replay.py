@@ -14,8 +14,9 @@ from ..engine import dice
 from ..engine.chance import Chance
 from ..engine.frame import step
 from ..engine.size import FIRST_ROW
+from ..engine.traits import effect_traits
 from ..engine.world import Placed, World
-from ..native.scalar import Column, Scalar, at, f32, has_bit, i32
+from ..native.scalar import Column, Scalar, at, f32, has_bit, i32, look_up
 from ..perception.events import Fate
 from ..perception.journal import LONGEST_REST, Scenes
 from ..perception.records import GONE, UNKNOWN, Record, Role
@@ -52,6 +53,7 @@ class Replay(Chance):
             1, 7
         )
         self.gated = memory.column()  # whether it met a rule that holds on some levels only
+        self.halted = memory.column()  # whether a rule undid every move on the board
         self.odds, self.exit_odds = memory.column(4, real=True), memory.column(real=True)
         self.claimed = memory.column(2 * MAX_CAST)
 
@@ -100,6 +102,11 @@ class Replay(Chance):
     def is_in_force(self, rule: Scalar) -> Scalar:
         self.gated.value |= self.levels[rule]
         return holds_on(self.levels[rule], self.level.value)
+
+    def applying(self, rule: Scalar, actor: Scalar, partner: Scalar) -> None:
+        vocabulary = self.world.size.vocabulary
+        halts = [effect_traits(vocabulary, name, 0).halts_all for name in vocabulary.effects]
+        self.halted.value |= look_up(halts, self.world.program.interactions.effect[rule])
 
     def touching(self, row: Scalar, other: Scalar) -> None:
         self.note_pair(self.world.kind[row], self.world.kind[other])
@@ -232,6 +239,7 @@ class Replay(Chance):
     def _play(self) -> None:
         world, time, count = self.world, self.header(Header.TIME), self.header(Header.COUNT)
         world.reset(self.header(Header.WIDTH), self.header(Header.HEIGHT), time, 0)
+        self.halted.value = 0
 
         def placed(index: Scalar) -> Placed:
             role = self.record(index, Record.ROLE)
@@ -295,7 +303,7 @@ class Replay(Chance):
         excused = (self.header(Header.REWARD) == UNSEEN_REWARD) | (
             (self.header(Header.ENDED) != 0) & (surplus >= LEAST_BONUS)
         )
-        wrong.append((surplus != 0) & ~excused)
+        wrong += [(surplus != 0) & ~excused, self.halted.value & self.header(Header.BUSTLE) != 0]
         holds = (self.header(Header.FATE) == Fate.STEERED) & (self.record(subject, Record.NEXT) != GONE)
         for slot, column in enumerate(world.holdings):
             wrong.append(holds & (column[FIRST_ROW + subject] != self.header(Header.NEXT_HELD + slot)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ppl.models.vgdl import load_game, parse_game
 from ppl.models.vgdl.engine.session import Session, parse_action
+from ppl.models.vgdl.engine.traits import traits_of_type
 from ppl.models.vgdl.generation.themes import draw_theory
 from ppl.models.vgdl.rules.catalogue import vocabulary_of
 from ppl.models.vgdl.rules.parameters import ORIENTATION, PERIODS, RATES, REWARDS, STEPS
@@ -15,7 +16,7 @@ from ppl.models.vgdl.syntax.colors import PALETTE
 from ppl.models.vgdl.syntax.game import EDGE
 from ppl.models.vgdl.theory import space
 from ppl.models.vgdl.theory.as_game import game_of_theory
-from ppl.models.vgdl.theory.space import Clock, Field, Theory
+from ppl.models.vgdl.theory.space import Clock, Field
 
 TEN_GAMES = (
     *("aliens", "avoidGeorge", "beesAndBirds", "jaws", "missile_command"),
@@ -52,7 +53,7 @@ def read_recording(shared, path):
 def watch(learner, game, actions, level=0, seed=0):
     """Show a learner one episode, without letting it think."""
     session = Session(game, level, seed)
-    learner.begin(session.observe())
+    learner.begin(session.observe(), level)
     for action in map(parse_action, actions):
         observation = session.step(action)
         learner.observe(action, observation)
@@ -68,43 +69,67 @@ def index_of(name):
 
 def theory_of(game, colors, capacity=16):
     """The point of the theory space that says what a game's file says about the given colours."""
+    options = (choices := space.space_of(vocabulary_of(game.dialect))).options
     kinds = {sprite.name: colors.index(sprite.color) for sprite in game.types if sprite.color in colors}
-    theory = Theory(
-        np.zeros((capacity, len(Field)), np.int32),
-        np.zeros((capacity, capacity + 1, 2, 3), np.int32),
-        np.zeros(len(Clock), np.int32),
-    )
-    for name, kind in kinds.items():
-        sprite, line = game[name], theory.colors[kind]
-        line[Field.AVATAR_CLASS if name in game.avatars else Field.CLASS] = index_of(sprite.cls)
+    theory, order = space.plainest(capacity), list(game.index)
+    # Of types that share a colour, the last that is not just held.
+    for name in sorted(kinds, key=lambda name: name not in game.resources):
+        sprite, line = game[name], theory.colors[kinds[name]]
+        cls = {"Fleeing": "Chaser", "OrientedFlicker": "Flicker"}.get(sprite.cls, sprite.cls)
+        cls = choices.resource_class.name if name in game.resources else cls
+        line[Field.AVATAR_CLASS if name in game.avatars else Field.CLASS] = choices.index(cls)
         line[Field.SPEED] = list(STEPS).index(sprite.step)
-        line[Field.COOLDOWN] = list(PERIODS).index(max(sprite.cooldown, 1))
+        line[Field.COOLDOWN] = list(PERIODS).index(
+            max(sprite.spawn_cooldown if cls == "SpawnPoint" else sprite.cooldown, 1)
+        )
+        line[Field.BEAT] = list(PERIODS).index(sprite.spawn_cooldown)
         line[Field.ORIENTATION] = list(ORIENTATION.values).index(sprite.orientation)
         line[Field.STYPE] = kinds.get(sprite.stype, capacity - 1) if sprite.stype else 0
         line[Field.PROB] = list(RATES).index(sprite.prob)
-        line[[Field.TOTAL, Field.LIMIT]] = sprite.total or 0, sprite.limit or 0
+        line[[Field.TOTAL, Field.LIMIT]] = sprite.total or 0, sprite.limit or line[Field.LIMIT]
         line[[Field.SINGLETON, Field.FLEEING]] = sprite.singleton, sprite.fleeing
+        parents = [t.name for t in game.types if t.stype == name and traits_of_type(game, t.name).spawns]
+        line[Field.LATE] = game.dialect == "empa" and any(order.index(p) < order.index(name) for p in parents)
+    pairs = {}
     for rule in game.rules:
-        if rule.actor in kinds and rule.partner in (*kinds, EDGE):
-            pair = theory.rules[kinds[rule.actor], kinds.get(rule.partner, capacity)]
-            assert not pair[1, 0], "a third rule on one pair"
-            target, reward = (
-                kinds.get((rule.product or rule.resource), capacity - 1),
-                list(REWARDS).index(rule.score),
+        if (
+            rule.actor in kinds
+            and rule.partner in (*kinds, EDGE)
+            and (rule.score or rule.effect != "nothing")
+        ):
+            pairs.setdefault((kinds[rule.actor], kinds.get(rule.partner, capacity)), []).append(rule)
+    for pair, rules in pairs.items():
+        acting = [rule for rule in rules if rule.effect != "changeScore"] or rules
+        assert len(acting) <= 2, "a third rule on one pair"
+        for slot, rule in enumerate(acting):
+            extras = {
+                index: (rule.amount - option.amount) * (option.sense or 1)
+                for index, option in enumerate(options)
+                if index and option.effect.name == rule.effect
+            }
+            index = min(
+                (i for i in extras if extras[i] == 0 or (extras[i] > 0 and options[i].sense)), key=extras.get
             )
-            pair[int(pair[0, 0] > 0)] = (
-                index_of(rule.effect),
-                target if (rule.product or rule.resource) else 0,
-                reward,
+            target = (
+                kinds.get(rule.product or rule.resource, capacity - 1) if rule.product or rule.resource else 0
             )
+            score = rule.score + sum(other.score for other in rules if other not in acting) * (slot == 0)
+            theory.rules[(*pair, slot)] = index, target, list(REWARDS).index(score), extras[index], 0
     for ending in game.endings:
         field = Field.WIN if ending.win else Field.LOSS
-        theory.colors[[kinds[name] for name in ending.types if name in kinds], field] = space.JOINTLY
+        rivals = [
+            other
+            for other in game.endings
+            if other.win == ending.win and set(other.types) - set(game.avatars)
+        ]
+        role = space.ALONE if len(rivals) > 1 and len(ending.types) == 1 else space.JOINTLY
+        theory.colors[[kinds[name] for name in ending.types if name in kinds], field] = role
         if ending.types and set(ending.types) <= set(game.avatars):
             theory.colors[0, field] = space.NEVER  # the avatar's death always loses
         if not ending.types:
             theory.clock[:3] = space.TIME_WINS if ending.win else space.TIME_LOSES, *divmod(ending.limit, 100)
-    theory.clock[Clock.WIN_FIRST] = next(ending.win for ending in game.endings if ending.types or ending.win)
+    first = next(ending.win for ending in game.endings if ending.types or ending.win)
+    theory.clock[Clock.WIN_FIRST] = first and game.dialect == "colas"
     return theory
 
 
