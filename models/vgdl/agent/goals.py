@@ -24,6 +24,7 @@ HALF_DISTANCE = 30  # cells
 SURE = 0.7  # a goal that scores more is tried before the others are even scored
 THWARTED = 0.65  # what is left of a way to win that has already failed on this level
 UPKEEP = 0.25  # the worth of playing for time and points, while no way to win is known but lasting
+IDLENESS = 0.07
 INDIRECT = 0.9  # a means is worth this share of its end
 PATIENCE = 600  # frames to wait, in case waiting wins, before taking what is likely to cost a life
 
@@ -47,7 +48,8 @@ class Agenda(Means):
             roles.avatar,
             1 / (1 + board.counts / min(HALF_WORTH, (board.width + board.height) / 4)),
         )
-        self.impatient = restless or board.time > PATIENCE or not (roles.lively & self.present).any()
+        waited = board.time if roles.must_go.any() or roles.wins_by_waiting else knowledge.longest_episode
+        self.impatient = restless or waited > PATIENCE or not (roles.lively & self.present).any()
         # Knowledge is worth little while it only has to wait: for the clock, or for the rest of what must go.
         finite = np.array([sprite.total is not None for sprite in knowledge.game.types])
         waits = roles.wins_by_waiting or (roles.offspring(roles.must_go) & finite & self.present).any()
@@ -69,9 +71,8 @@ class Agenda(Means):
         scored = sorted(
             [*(entry for entry in sure if entry[0] <= SURE), *map(self.discounted, others)], key=_worst_last
         )
-        yield from (goal for score, goal in scored if score > 0)
-        if self.impatient:  # doing nothing would cost the life as well
-            yield from (goal for score, goal in scored if score <= 0)
+        # Doing nothing may cost the life as well: a little at first, and surely once patience has run out.
+        yield from (goal for score, goal in scored if self.impatient or score > -IDLENESS * self.need)
         if not self.roles.must_go.any():
             yield self.upkeep("score points")
 
@@ -196,7 +197,7 @@ class Agenda(Means):
         # Running into a raider or a quarry is the way to stop it, unless a shot might do that.
         unarmed = roles.shot is None or knowledge.braved & ~roles.removes[:, roles.shot]
         urgent = untested * unarmed * (2 * self.threat * self.raiders + roles.lively * roles.must_go * LIFE)
-        teach = self.need * self.lessons(you) * ~(roles.protected & roles.lively) + urgent
+        teach = self.need * self.lessons(you) * np.where(roles.lively, 0.5 * ~roles.protected, 1) + urgent
         kills = np.maximum(
             knowledge.odds.kills, np.where(roles.lively, MOVER_KILLS * (1 - advised * unarmed), 0.1)
         )
@@ -255,7 +256,12 @@ class Agenda(Means):
         for mover in flagged((roles.wanders | roles.chases) & self.present):
             within = self.flags(roles.sought_by(mover)) if roles.chases[mover] else self.present
             if (value := (self.lessons(mover) * within).max()) > 0:
-                risk = LIFE * MOVER_KILLS * 0.3 * knowledge.untested[self.you, mover]
+                risk = (
+                    LIFE
+                    * MOVER_KILLS
+                    * knowledge.untested[self.you, mover]
+                    * (0.2 if roles.chases[mover] else 0.6)
+                )
                 yield from (
                     (self.need * 0.5 * value - risk, goal) for goal in self.to_free(self.flags([mover]))
                 )

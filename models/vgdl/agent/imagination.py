@@ -81,14 +81,16 @@ def live_program(knowledge: Knowledge, goal: Goal) -> tuple[jax.Array, int]:
     ), len(first)
 
 
-def frozen_program(knowledge: Knowledge, goal: Goal, kept: np.ndarray) -> tuple[jax.Array, int]:
-    """The same for search, in a world with only the `kept` kinds, where nothing happens by itself."""
+def frozen_program(
+    knowledge: Knowledge, goal: Goal, kept: np.ndarray, fleeting: np.ndarray
+) -> tuple[jax.Array, int]:
+    """The same for search, in a world with only the `kept` kinds, where none but the `fleeting` acts."""
     game, roles = knowledge.game, knowledge.roles
     first = _goal_rules(game, goal)
     rules = _believed_rules(knowledge, goal, Rule("", "", STEP_BACK.name))
     types = tuple(
         replace(sprite, cls=IMMOVABLE.name) if lively else sprite
-        for sprite, lively in zip(game.types, roles.lively, strict=True)
+        for sprite, lively in zip(game.types, roles.lively & ~fleeting, strict=True)
     )
     losses = [
         ending

@@ -35,6 +35,7 @@ class Knowledge:
     may_shoot: bool  # the shoot key has not had a fair trial
     braved: np.ndarray  # by kind: a mover that is untested, but no longer kept away from
     setbacks: int  # how often it has lost this level without being killed
+    longest_episode: int = 0  # in frames
     cautious: bool = True  # plan as if untested contacts, and pushes that no plan needs, did harm
 
     @cached_property
@@ -125,4 +126,5 @@ def knowledge_of(learner: Learner, advised: Recommendations, setbacks: int) -> K
         & ~warned
         & ((setbacks > roles.removes.any(0)) | roles.protected | advised.harmless[kinds]),
         setbacks=setbacks,
+        longest_episode=int(tallies.oldest.max()),
     )

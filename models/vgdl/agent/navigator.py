@@ -18,9 +18,13 @@ RETRY = 20  # frames to wait after a failure, and more after each one
 class Navigator:
     def __init__(self, rng: np.random.Generator, frames_per_key: int) -> None:
         self._rng, self._frames_per_key = rng, frames_per_key
-        self._keys = np.zeros(0, int)
+        self.keys = np.zeros(0, int)
         self._failures: dict[Goal, tuple[int, int]] = {}  # how many, and when to try again
         self._spare = 0
+
+    @property
+    def is_busy(self) -> bool:
+        return len(self.keys) > 0
 
     def plan(self, outlook: Outlook, goal: Goal) -> bool:
         """Returns whether it found a line that gets anywhere."""
@@ -37,12 +41,12 @@ class Navigator:
         if not length or gain < LEAST_GAIN:
             self._failures[goal] = failures + 1, outlook.board.time + (RETRY << min(failures, 4))
             return False
-        self._keys, self._spare = keys[:length], UNPLAYED * (length == reach.depth)
+        self.keys, self._spare = keys[:length], UNPLAYED * (length == reach.depth)
         self._failures[goal] = 0, outlook.board.time + 2
         return True
 
     def next_key(self, outlook: Outlook, goal: Goal) -> Action | None:
-        if not len(self._keys):
+        if not len(self.keys):
             return None
         targets = outlook.distant_targets(goal)
         if len(targets):
@@ -50,10 +54,10 @@ class Navigator:
                 outlook.board, *outlook.objective(goal, targets, hopeful=True), self._frames_per_key
             )
             values = simulate.exactly(
-                np.tile(self._keys[:CHECKED_KEYS], (FUTURES, 1)), self._rng.integers(2**31, size=FUTURES)
+                np.tile(self.keys[:CHECKED_KEYS], (FUTURES, 1)), self._rng.integers(2**31, size=FUTURES)
             )
-            if values.min() > WEIGHTS.loss / 4 and len(self._keys) > self._spare:
-                key, self._keys = self._keys[0], self._keys[1:]
+            if values.min() > WEIGHTS.loss / 4 and len(self.keys) > self._spare:
+                key, self.keys = self.keys[0], self.keys[1:]
                 return Action(key)
-        self._keys = self._keys[:0]
+        self.keys = self.keys[:0]
         return self.next_key(outlook, goal) if self.plan(outlook, goal) else None

@@ -80,6 +80,22 @@ class Outlook:
         apart = np.abs(board.x - board.position[0]) + np.abs(board.y - board.position[1])
         return bool((erratic[board.kind] & (apart < 3.5 * CELL)).any())
 
+    @property
+    def is_harmless_flight(self) -> bool:
+        """Whether all that stirs is known to fly straight, and not to kill."""
+        stirring = self.roles.lively & (self.board.counts > 0)
+        return bool((self.roles.flies & ~self.roles.lethal)[stirring].all())
+
+    @property
+    def respite(self) -> int:
+        """The frames before the avatar could come close to something feared whose moves are not certain."""
+        board, roles = self.board, self.roles
+        pace = np.array([sprite.step / max(sprite.cooldown, 1) for sprite in self.knowledge.game.types])
+        apart = np.abs(board.x - board.position[0]) + np.abs(board.y - board.position[1]) - 2.5 * CELL
+        frames = apart / (pace[roles.avatar] / self.frames_per_key + pace[board.kind])
+        uncertain = (self.feared & (roles.wanders | roles.chases)) | roles.offspring(self.feared)
+        return int(frames[uncertain[board.kind]].min(initial=FAR))
+
     @cached_property
     def walk(self) -> Walk:
         return Walk(self.board, self.roles, self._toll + self._swarm)

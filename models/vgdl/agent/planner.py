@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -15,16 +16,20 @@ from .means import Goal
 from .navigator import Navigator
 from .objectives import Outlook, Waypoint
 from .routes import find_route, find_shove
+from .search import LONGEST_FLIGHT
 from .tactics import Simulator, Tactician
 
 # Expansions in one search. A win in a still world is worth thinking about; all else is tried again later.
 WIN_BUDGET, BUDGET = 12_000, 1_500
-MAX_EFFORT = 250  # frames spent on one goal with no progress, before others get their turn
+MAX_EFFORT, KEYS_OF_EFFORT = (
+    250,
+    60,
+)  # frames, or key presses, with no progress before other goals get their turn
 MAX_WAIT = 300  # frames without a safe way to the goal, before a dangerous one will do
 SEARCH_PERIOD = 12  # frames
 SIGHT = 5  # cells, past which rollouts take what has come to rest to stay so
 FIDGETS = 40  # in one episode
-STALLED = 50  # key presses with no progress, before it looks further ahead
+STALLED = 25  # key presses with no progress, before it looks further ahead
 COAST, LONGEST_REST = (
     4,
     100,
@@ -55,12 +60,12 @@ class Planner:
         self._expected: tuple[int, int] | None = None
         self._failures: set[Hashable] = set()
         self._effort: Counter[Goal] = Counter()
-        self._left: dict[Goal, int] = {}
+        self._records: dict[Goal, tuple[Any, ...]] = {}
         self._next_search: dict[Goal, int] = {}
         self._last_safe_way, self._freed_at, self._stills = 0, -ALLY_WAIT, 0
-        self._advanced_at = self._chosen_at = self._busy_at = self._coast_until = 0
+        self._chosen_at = self._busy_at = self._coast_until = 0
         self._coasting_on: Game | None = None
-        self._resting, self._fidgets = False, FIDGETS
+        self._resting, self._was_calm, self._fidgets, self._calm_at = False, False, FIDGETS, -MAX_WAIT
 
     def go_on(self, game: Game, tracker: Tracker) -> Action | None:
         """Far from danger, a plan holds for a few frames; and where nothing can happen, for longer."""
@@ -72,18 +77,22 @@ class Planner:
     def choose(self, knowledge: Knowledge, board: Board) -> Action:
         outlook = Outlook(knowledge, board, self._frames_per_key)
         basis = knowledge.game, knowledge.untested.tobytes(), knowledge.untested_bare.tobytes()
-        if basis != self._basis or self._expected not in (None, board.position):
+        # The search waited for whatever it set flying, and what that did may not be what it foresaw.
+        was_calm, self._was_calm = self._was_calm, outlook.calm
+        if basis != self._basis or self._expected not in (None, board.position) or was_calm != outlook.calm:
             self._route = []
+        if outlook.calm:
+            self._calm_at = board.time
+        elif board.time - self._calm_at <= LONGEST_FLIGHT and outlook.is_harmless_flight:
+            return Action.NOOP
         self._basis, self._expected, self._coast_until = basis, None, 0
+        if self._is_spent(self.goal):
+            self._route, self._navigator.keys = [], self._navigator.keys[:0]
         if (key := self._navigator.next_key(outlook, self.goal)) is not None:
-            self._chosen_at = self._busy_at = board.time
+            self._note_effort(outlook)
             return key
-        if not self._route or outlook.calm:
-            self._advanced_at = board.time
-        elif board.time - self._advanced_at > MAX_WAIT:  # movers bar the way, so let other goals have a turn
-            self._route = []
         self.goal, way = self._pick_goal(outlook)
-        self._note_effort(board)
+        self._note_effort(outlook)
         if (key := self._navigator.next_key(outlook, self.goal)) is not None:
             return key
         self._resting = outlook.calm and self.goal is IDLE
@@ -95,37 +104,52 @@ class Planner:
         else:
             simulate = Simulator(board, *outlook.objective(self.goal, way), self._frames_per_key, SIGHT)
             key = self._tactician.choose(simulate, available_keys(knowledge), outlook.threatened)
-            self._coast_until = board.time + COAST * (not self._route and not outlook.threatened)
+            self._coast_until = board.time + min(COAST, outlook.respite) * (not self._route)
         if self._route and (board.position, key) == (self._route[0].stand, self._route[0].key):
-            self._expected, self._advanced_at = self._route.pop(0).arrive, board.time
+            self._expected = self._route.pop(0).arrive
         return key
 
-    def _note_effort(self, board: Board) -> None:
-        goal, elapsed, self._chosen_at = self.goal, board.time - self._chosen_at, board.time
-        left = int(
-            board.counts[
-                list(goal.clear or (goal.touch + goal.shoot) * (len(goal.contacts) != 1 or bool(goal.frees)))
-            ].sum()
-        )
-        left -= sum(board.held.values())
-        if left < self._left.get(goal, left):
-            self._effort[goal] = 0
-        self._left[goal] = left
-        endless = not (goal.contacts or goal.shove or goal.clear or goal.frees)
-        self._effort[goal] += 0 if endless else elapsed
+    def _note_effort(self, outlook: Outlook) -> None:
+        """Progress is one fewer to remove, one more in hand, or getting nearer than ever since."""
+        goal, board = self.goal, outlook.board
+        elapsed, self._chosen_at = board.time - self._chosen_at, board.time
         if goal is IDLE:  # with nothing else to do, an old goal gets another turn before long
-            self._effort -= Counter(dict.fromkeys(self._effort, 6 * elapsed))
+            self._effort -= Counter(dict.fromkeys(self._effort, 2 * elapsed))
+            return
+        self._busy_at = self._busy_at if goal.text in (GIVE_UP, FIDGET.text) else board.time
+        if not (goal.contacts or goal.shove or goal.clear or goal.frees):
+            return
+        left = board.counts[list(goal.clear or (goal.touch + goal.shoot) * bool(goal.frees))].sum() - sum(
+            board.held.values()
+        )
+        walk = outlook.hopeful_walk if self._navigator.is_busy else outlook.walk
+        distance = walk.from_start[board.cell[outlook.aimed_at(goal)]].min(initial=np.inf)
+        state = left, len(self._route), distance
+        most, *rest = self._records.setdefault(goal, state)
+        if state < (most, *rest) or not self._effort[goal]:
+            self._effort[goal], self._records[goal] = 0, state
         else:
-            self._busy_at = self._busy_at if goal.text in (GIVE_UP, FIDGET.text) else board.time
+            self._records[goal] = left, *rest
+        self._effort[goal] += elapsed
+
+    def _is_spent(self, goal: Goal) -> bool:
+        return self._effort[goal] > min(
+            MAX_EFFORT, KEYS_OF_EFFORT * self._frames_per_key * (3 if goal.clear else 1)
+        )
 
     def _pick_goal(self, outlook: Outlook) -> tuple[Goal, np.ndarray | Waypoint]:
         board = outlook.board
-        if self._route and np.isfinite(outlook.careful_walk.from_start[board.cell_at(*self._route[0].stand)]):
+        stalled = self._effort[self.goal] > STALLED * self._frames_per_key and self.goal.shove
+        if (
+            self._route
+            and not stalled
+            and np.isfinite(outlook.careful_walk.from_start[board.cell_at(*self._route[0].stand)])
+        ):
             return self.goal, self._route[0]
         self._route = []
         agenda = Agenda(outlook, restless=self._timeouts > 0)
         for goal in agenda:
-            if self._effort[goal] <= MAX_EFFORT and (found := self._find_way(outlook, goal)):
+            if not self._is_spent(goal) and (found := self._find_way(outlook, goal)):
                 return found
             if goal.frees and self._ally_at_work(outlook):
                 break
@@ -164,9 +188,9 @@ class Planner:
     def _find_way(self, outlook: Outlook, goal: Goal) -> tuple[Goal, np.ndarray | Waypoint] | None:
         """The goal to pursue for the sake of this one, and where to head."""
         board = outlook.board
-        self._route = (
-            find_shove(outlook, outlook.aimed_at(goal) & board.among(goal.shove)) if goal.shove else []
-        )
+        stalled = self._effort[goal] > STALLED * self._frames_per_key and not outlook.calm
+        shoves = goal.shove and not (stalled and goal.touch)
+        self._route = find_shove(outlook, outlook.aimed_at(goal) & board.among(goal.shove)) if shoves else []
         if self._route or (outlook.calm and self._search(outlook, goal)):
             self._freed_at = board.time if goal.frees else self._freed_at
             return goal, self._route[0]
@@ -177,7 +201,7 @@ class Planner:
             stills = targets[outlook.stills[board.kind[targets]]]
             if goal.clear:
                 self._remaining = board.cell[stills]
-            if len(stills) and goal.touch and self._effort[goal] > STALLED * self._frames_per_key:
+            if len(stills) and goal.touch and stalled:
                 self._navigator.plan(outlook, goal)
             urgent = stills[(board.cell[stills, None] == self._leftovers).any(1)]
             return goal, urgent if len(urgent) else targets

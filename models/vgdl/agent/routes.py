@@ -16,7 +16,8 @@ TOOL_DEPTH = 3
 
 def _wanted_contacts(roles: Roles, goal: Goal) -> list[tuple[int, int, int]]:
     """The contacts that the goal needs, then those that make their ingredients, and so on."""
-    controllable = roles.pushable | (np.arange(len(roles.pushable)) == roles.avatar)
+    kinds = np.arange(len(roles.pushable))
+    controllable = roles.pushable | (kinds == roles.avatar) | (roles.flies & np.isin(kinds, roles.becomes))
     feasible = roles.removes & (controllable | controllable[:, None])
     layer = [*goal.contacts, *((a, b) for a in goal.clear for b in np.flatnonzero(feasible[a]).tolist())]
     wanted: dict[tuple[int, int], int] = {}
@@ -63,6 +64,8 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
     board, roles, knowledge = outlook.board, outlook.roles, outlook.knowledge
     sprites = outlook.fixtures | roles.is_player[board.kind]
     kept = ~roles.moves | (np.bincount(board.kind[sprites], minlength=len(roles.moves)) > 0)
+    fleeting = roles.flies & ~roles.spawns & (board.counts == 0)  # what a contact may set off
+    kept |= fleeting & np.isin(np.arange(len(kept)), roles.becomes)
     wanted = [row for row in _wanted_contacts(roles, goal) if kept[row[0]] and kept[row[1]]]
     within_reach = np.bincount(
         board.kind[np.isfinite(outlook.hopeful_walk.from_start[board.cell])], minlength=len(kept)
@@ -80,12 +83,13 @@ def find_route(outlook: Outlook, goal: Goal, budget: int, seed: int) -> list[Way
     approachable[touched] = True
     changeable = roles.removes.any(1) | (roles.bounces.any(1) & ~roles.is_player)
     changeable[roles.becomes[roles.becomes >= 0]] = True
-    program, num_goal_rules = frozen_program(knowledge, goal, kept)
+    program, num_goal_rules = frozen_program(knowledge, goal, kept, fleeting)
     quest = Quest(
         num_goal_rules=np.int32(num_goal_rules),
         approachable=bits(approachable & ~roles.is_player),
         changeable=bits(changeable & ~roles.is_player),
         must_go=bits(np.isin(np.arange(len(kept)), goal.clear)),
+        fleeting=bits(fleeting),
         remaining_cost=np.int32(min(200, 3000 // max(remaining, 1))),
         num_wanted=np.int32(len(wanted)),
         wanted=padded(wanted, MAX_WANTED, 3),

@@ -24,6 +24,7 @@ from .board import Situation, imagine
 MAX_NODES = 1 << 17
 MAX_DEPTH = 256
 MAX_WANTED = 16
+LONGEST_FLIGHT = 40  # frames
 _TIER = 4096  # priorities in the novel tier, and again in the other
 _SEEN_WORDS = 1 << 19
 
@@ -36,6 +37,7 @@ class Quest(NamedTuple):
     changeable: Any  # those that can move or vanish,
     must_go: Any  # and those that count `remaining_cost` each
     remaining_cost: Any
+    fleeting: Any  # kinds that a move may set flying, and then waits for
     num_wanted: Any
     wanted: Any  # rows of two kinds and a cost: contacts that are steps to the goal, dearer the less direct
     homing: Any  # by cell: a distance to the goal that treats obstacles as removable
@@ -172,9 +174,11 @@ class _Searcher(Chance):
             step(world, self, jnp.where(frame == 0, key, Action.NOOP))
             return frame + 1
 
-        self.memory.loop(
-            lambda t: (t < self.quest.frames_per_key) & (world.status.value == PLAYING), play_frame, 0
-        )
+        def goes_on(frame: Scalar) -> Scalar:
+            flying = (world.roaming.value & self.quest.fleeting != 0) & (frame < LONGEST_FLIGHT)
+            return ((frame < self.quest.frames_per_key) | flying) & (world.status.value == PLAYING)
+
+        self.memory.loop(goes_on, play_frame, 0)
 
     def cell_of(self, pos: Scalar) -> Scalar:
         x, y = unpack(pos)

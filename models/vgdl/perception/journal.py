@@ -32,7 +32,7 @@ class Scenes(NamedTuple):
     records: Any
     idle: Any  # [ledger, frames idle]: how many of its rests
     rests: Any  # [ledger, class of chaser, colour, fleeing, set of directions]: log P(it set off in one of those)
-    steps: Any  # [kind, class of chaser, colour, fleeing]: log P(all its steps)
+    steps: Any  # [kind, class of chaser, colour, fleeing]: log P(all its steps), less a wanderer's
     movers: Any  # a bit for each kind that has moved by itself
 
 
@@ -159,7 +159,7 @@ class Journal:
         odds[:, :, :colors] = pursuits(frame.change, sprites, self.vocabulary, colors)
         steps, rests = stepped[sprites], sprites[rested[sprites]]
         taken = odds[np.flatnonzero(steps), ..., records[sprites[steps], Record.MOVE]]
-        np.add.at(self._steps, frame.kinds[sprites[steps]], np.log(np.maximum(taken, STRAY)))
+        np.add.at(self._steps, frame.kinds[sprites[steps]], np.log(4 * np.maximum(taken, STRAY)))
         np.add.at(self.headers[:, Header.PURSUED], numbers[rests], 1)
         for sprite, own in zip(rests.tolist(), odds[~steps], strict=True):
             header = self.headers[numbers[sprite]]

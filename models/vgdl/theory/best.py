@@ -9,18 +9,26 @@ from .edits import Aim, Focus, aim_at
 from .focus import everywhere, faults_of
 from .guide import with_theory
 from .likelihood import fit
-from .space import Part, Theory, space_of
+from .space import Field, Part, Prior, Theory, space_of
 from .sweep import Manner, Swept, Target, sweep
 from .witness import Witness
 
 ROUND = 400  # edits
 
 
+def _with_unused_summed_out(prior: Prior) -> Prior:
+    """An entry that a class or an effect does not read is left at 0, which then stands for all of its values."""
+    color, pair = prior.color.copy(), prior.pair.copy()
+    color[[Field.STYPE, Field.ORIENTATION, Field.LIMIT, Field.PROB], 0] = pair[:, Part.TARGET, 0] = 1
+    return prior._replace(color=color, pair=pair)
+
+
 class Climber:
-    """It climbs the density of `game_model`, and no other."""
+    """It climbs the posterior of `game_model`."""
 
     def __init__(self, rng: np.random.Generator, target: Target, guide: Theory, witness: Witness) -> None:
-        self._rng, self._target, self._guide, self._witness = rng, target, guide, witness
+        self._rng, self._guide, self._witness = rng, guide, witness
+        self._target = target._replace(prior=_with_unused_summed_out(target.prior))
         self._everywhere = self._aim(everywhere(witness, target.known.capacity))
 
     def _aim(self, focus: Focus, theory: Theory | None = None) -> Aim:

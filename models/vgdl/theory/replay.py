@@ -184,7 +184,7 @@ class Replay(Chance):
         by_fate = {
             Fate.RESTED: resting + jnp.minimum(rests - pursued, most) * log_odds,
             Fate.JOSTLED: 0.0,
-            Fate.STEPPED: times * log_odds * f32(chaser == 0),  # a chaser's steps are scored from counts
+            Fate.STEPPED: times * log_odds,
             Fate.BORN: times * STRAY_BIRTH * f32(fitting == 0),
         }
         once = log_odds + times * jnp.log(self.exit_odds.value)
