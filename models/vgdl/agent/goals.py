@@ -24,7 +24,7 @@ HALF_DISTANCE = 30  # cells
 SURE = 0.7  # a goal that scores more is tried before the others are even scored
 THWARTED = 0.65  # what is left of a way to win that has already failed on this level
 UPKEEP = 0.25  # the worth of playing for time and points, while no way to win is known but lasting
-IDLENESS = 0.07
+IDLENESS = 0.1
 INDIRECT = 0.9  # a means is worth this share of its end
 PATIENCE = 600  # frames to wait, in case waiting wins, before taking what is likely to cost a life
 
@@ -49,6 +49,7 @@ class Agenda(Means):
             1 / (1 + board.counts / min(HALF_WORTH, (board.width + board.height) / 4)),
         )
         waited = board.time if roles.must_go.any() or roles.wins_by_waiting else knowledge.longest_episode
+        self.knows_win = bool(roles.must_go.any() or roles.wins_by_waiting)
         self.impatient = restless or waited > PATIENCE or not (roles.lively & self.present).any()
         # Knowledge is worth little while it only has to wait: for the clock, or for the rest of what must go.
         finite = np.array([sprite.total is not None for sprite in knowledge.game.types])
@@ -156,7 +157,10 @@ class Agenda(Means):
         """Clearing a colour, in case that wins."""
         roles, odds = self.roles, self.knowledge.odds
         pays = (roles.removes & ((roles.points > 0) | (roles.points.T > 0))).any(1)
-        gains = 0.5 * odds.must_go * self.rarity + PAYING * pays * (1 - odds.must_stay) * self.rarity**0.25
+        gains = (
+            0.5 * odds.must_go * self.rarity
+            + PAYING * (0.3 if self.knows_win else 1) * pays * (1 - odds.must_stay) * self.rarity**0.25
+        )
         for kind in flagged(roles.removes.any(1) & self.present & ~roles.protected & ~roles.must_go):
             only = self.flags([kind])
             goal = Goal(f"guess: remove every {self.names(only)}", clear=(kind,))
@@ -195,11 +199,13 @@ class Agenda(Means):
         knowledge, roles, you = self.knowledge, self.roles, self.you
         untested, advised = knowledge.untested[you], knowledge.commended[you] * knowledge.untested[you]
         # Running into a raider or a quarry is the way to stop it, unless a shot might do that.
-        unarmed = roles.shot is None or knowledge.braved & ~roles.removes[:, roles.shot]
+        unarmed = roles.shot is None or knowledge.braved & ~roles.removes[:, roles.shot] & (
+            not self.knows_win or knowledge.setbacks > 3
+        )
         urgent = untested * unarmed * (2 * self.threat * self.raiders + roles.lively * roles.must_go * LIFE)
         teach = self.need * self.lessons(you) * np.where(roles.lively, 0.5 * ~roles.protected, 1) + urgent
         kills = np.maximum(
-            knowledge.odds.kills, np.where(roles.lively, MOVER_KILLS * (1 - advised * unarmed), 0.1)
+            knowledge.odds.kills, np.where(roles.lively, MOVER_KILLS * (1 - advised * unarmed), 0.15)
         )
         kills = np.maximum(kills, 0.9 * knowledge.warned)
         scores = teach - LIFE * kills
@@ -237,7 +243,7 @@ class Agenda(Means):
         for box in flagged(roles.pushable & self.present):
             risk = (
                 0.1
-                + 0.2 * max(odds.must_go[box], odds.must_stay[box])
+                + 0.5 * max(odds.must_go[box], odds.must_stay[box])
                 + 0.3 * roles.pushable
                 + 0.3 * self.flags([box])
             )
@@ -248,7 +254,10 @@ class Agenda(Means):
             lessons[box] *= self.board.counts[box] > 1
             for kind in flagged((lessons > 0) & ~roles.is_shot):
                 text = f"explore: push {self.names(self.flags([box]))} into {self.names(self.flags([kind]))}"
-                yield self.need * 0.6 * lessons[kind] - DEAD_END * risk[kind], Goal(text, ((box, kind),))
+                yield (
+                    self.need * (0.9 if self.knows_win else 0.6) * lessons[kind] - DEAD_END * risk[kind],
+                    Goal(text, ((box, kind),)),
+                )
 
     def meetings(self) -> Iterator[Scored]:
         """Letting a mover get to what it chases, or out among things that it has not met."""
@@ -260,8 +269,6 @@ class Agenda(Means):
                     LIFE
                     * MOVER_KILLS
                     * knowledge.untested[self.you, mover]
-                    * (0.2 if roles.chases[mover] else 0.6)
+                    * (0.1 if roles.chases[mover] else 1)
                 )
-                yield from (
-                    (self.need * 0.5 * value - risk, goal) for goal in self.to_free(self.flags([mover]))
-                )
+                yield from ((self.need * value - risk, goal) for goal in self.to_free(self.flags([mover])))

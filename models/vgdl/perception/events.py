@@ -4,7 +4,7 @@ Events of one `sort` had the same outcome, in the same contact. Those that also 
 event to any theory, so one of them can be replayed for all. Nothing here depends on a theory.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -33,15 +33,20 @@ class Fate(IntEnum):
 
 
 class Event(NamedTuple):
-    """It stands for `sprites`, which fared alike in this frame. A birth's index follows those of the sprites."""
-
     fate: Fate
-    sprites: np.ndarray
+    subject: int
     sort: Hashable
     details: Hashable
     company: int  # a bit for each kind that may have had a part in it
     reward: int | None  # if the frame's reward can only have come from here
     wealth: int  # how much the avatar held, if it was there
+
+
+def _hashes(sort: list[np.ndarray], details: list[np.ndarray]) -> np.ndarray:
+    """For each sprite, one of the first columns, and one of them all."""
+    first, second = np.column_stack(sort), np.column_stack(details)
+    code = first @ _SPREAD[: first.shape[1]]
+    return np.stack([code, code + second @ _SPREAD[-second.shape[1] :]])
 
 
 class Frame:
@@ -68,7 +73,7 @@ class Frame:
             self.in_line[sprites] = True
         self.reward, self.wealth = round(change.after.reward), int(change.held[0].sum())
         self._payer = self._find_payer()
-        self._quiet_reward = 0 if self._payer is None else None
+        self._sort_routine()
 
     def gaps(self, x: int, y: int) -> np.ndarray:
         """From a place to where each sprite ended the frame."""
@@ -94,86 +99,63 @@ class Frame:
     def _reward_at(self, sprite: int) -> int | None:
         return self.reward if self._payer in (None, sprite) else None
 
-    def events(self) -> Iterator[Event]:
-        change = self.change
-        plain = ~change.gone & ~change.jumped & ~self.pushed
-        plain[[index for index in (change.avatar, self._payer) if index not in (None, UNKNOWN)]] = False
-        yield from self._stays(np.flatnonzero(plain & ~change.moved))
-        yield from self._steps(np.flatnonzero(plain & change.moved))
-        for sprite in np.flatnonzero(~plain).tolist():
-            yield self._steering(sprite) if sprite == change.avatar else self._incident(sprite)
-        yield from map(self._birth, range(len(change.births)))
-
-    def _grouped(
-        self, sprites: np.ndarray, sort: list[np.ndarray], details: list[np.ndarray]
-    ) -> Iterator[tuple[np.ndarray, int, int]]:
-        """The sprites that agree in every column, and a hash of each list of columns."""
-        sorts, keys = (np.column_stack(c) for c in (sort, details))
-        sorts = sorts @ _SPREAD[: sorts.shape[1]]
-        keys = sorts + keys @ _SPREAD[-keys.shape[1] :]
-        order = keys.argsort(kind="stable")
-        ends = [*(np.flatnonzero(np.diff(keys[order])) + 1).tolist(), len(order)]
-        for start, end in zip([0, *ends], ends, strict=False):
-            yield sprites[order[start:end]], int(sorts[order[start]]), int(keys[order[start]])
-
-    def _stays(self, sprites: np.ndarray) -> Iterator[Event]:
-        if not len(sprites):
-            return
-        records, kinds, context = self.records[sprites], self.kinds[sprites], self.context
-        idle, beat, lively = records[:, Record.IDLE], self.tallies.beat[kinds], self.moves_itself[kinds]
-        fresh = idle == records[:, Record.AGE]
-        jostled = (self.company[sprites] & self.mobile) | context.lurking[sprites] != 0
-        # Sides are taken from where it faces, so that one event stands for all four headings.
-        places = sprites[:, None], TURNED[records[:, Record.HEADING]]
-        phase = np.where((beat > 0) & ~fresh, (idle + 1) % np.maximum(beat, 1) == 0, idle % 2)
-        sort = [
-            kinds,
-            jostled,
-            lively,
-            context.under[sprites],
-            self.in_line[sprites],
-            jostled * lively * phase,
-        ]
-        details = [
-            self.sides[places],
-            self.edges[places],
-            fresh,
-            fresh * records[:, Record.BRED],
-            context.lurking[sprites],
-        ]
-        for alike, sort_code, code in self._grouped(sprites, sort, details):
-            company = int(self.company[alike[0]])
-            fate = Fate.JOSTLED if company & self.mobile or context.lurking[alike[0]] else Fate.RESTED
-            yield Event(fate, alike, (fate, sort_code), code, company, self._quiet_reward, 0)
-
-    def _steps(self, sprites: np.ndarray) -> Iterator[Event]:
-        if not len(sprites):
-            return
-        records, kinds, change = self.records[sprites], self.kinds[sprites], self.change
+    def _sort_routine(self) -> None:
+        """Most sprites just stay or step, so those are keyed all at once, by hashes of their sorts and details."""
+        change, records, kinds, context = self.change, self.records, self.kinds, self.context
+        self.routine = ~change.gone & ~change.jumped & ~self.pushed
+        self.routine[[index for index in (change.avatar, self._payer) if index not in (None, UNKNOWN)]] = (
+            False
+        )
         move, heading, wait = records[:, Record.MOVE], records[:, Record.HEADING], records[:, Record.IDLE] + 1
-        beat, fresh = self.tallies.former_beat[kinds], wait > records[:, Record.AGE]
-        offbeat = np.where(beat > 0, wait % np.maximum(beat, 1), wait)
+        beat, fresh, lively = (
+            self.tallies.former_beat[kinds],
+            wait > records[:, Record.AGE],
+            self.moves_itself[kinds],
+        )
+        offbeat, index = np.where(beat > 0, wait % np.maximum(beat, 1), wait), np.arange(self.count)
+        alone, bred = context.under == 0, fresh * records[:, Record.BRED]
+        unpaid = ~alone * (self._payer is None)
+
+        jostled = (self.company & self.mobile) | context.lurking != 0
+        phase = jostled * lively * np.where((beat > 0) & ~fresh, offbeat == 0, wait % 2)
+        # Sides are taken from where it faces, so that one event stands for all four headings.
+        places = index[:, None], TURNED[heading]
+        stays = _hashes(
+            [kinds, jostled, lively, context.under, self.in_line, phase],
+            [self.sides[places], self.edges[places], fresh, bred, context.lurking, unpaid],
+        )
+
         back, drop = move == heading ^ 1, (move == Direction.DOWN) & (heading >= Direction.LEFT)
         # What turned it, or failed to, is what it touched or had just been stopped by.
         cause = records[:, Record.TOUCHING] | records[:, Record.WAS_NEAR] * (back | (wait > beat))
-        cause |= drop * (
-            self.sides[sprites, heading] | self.edges[sprites, heading].astype(np.int32) << kinds
+        cause |= drop * (self.sides[index, heading] | self.edges[index, heading].astype(np.int32) << kinds)
+        length = np.abs(change.dx) + np.abs(change.dy)
+        # Of a step that ends in a contact, the direction is only a detail.
+        steps = _hashes(
+            [kinds, length + 2, move * alone, context.under, offbeat, fresh, move == heading, back * alone],
+            [move, heading, records[:, Record.LAST_MOVE], cause, wait > beat, bred, unpaid],
         )
-        under, length = self.context.under[sprites], np.abs(change.dx[sprites]) + np.abs(change.dy[sprites])
-        alone = under == 0  # of a step that ends in a contact, the direction is only a detail
-        sort = [kinds, length, move * alone, under, offbeat, fresh, move == heading, back * alone]
-        details = [
-            move,
-            heading,
-            records[:, Record.LAST_MOVE],
-            cause,
-            wait > beat,
-            fresh * records[:, Record.BRED],
-        ]
-        causes = dict(zip(sprites.tolist(), cause.tolist(), strict=True))
-        for alike, sort_code, code in self._grouped(sprites, sort, details):
-            company = causes[alike[0]] | int(self.context.under[alike[0]])
-            yield Event(Fate.STEPPED, alike, (Fate.STEPPED, sort_code), code, company, self._quiet_reward, 0)
+        self._sorts, self.keys = np.where(change.moved, steps, stays)
+        self._fates = np.where(change.moved, Fate.STEPPED, jostled)
+        self._causes = cause | context.under
+
+    def event(self, index: int) -> Event:
+        """Of a sprite; or of a birth, whose index follows those of the sprites."""
+        if index >= self.count:
+            return self._birth(index - self.count)
+        if not self.routine[index]:
+            return self._steering(index) if index == self.change.avatar else self._incident(index)
+        fate = Fate(self._fates[index])
+        company = (self._causes if fate == Fate.STEPPED else self.company)[index]
+        return Event(
+            fate,
+            index,
+            int(self._sorts[index]),
+            int(self.keys[index]),
+            int(company),
+            self._reward_at(index),
+            0,
+        )
 
     def _outcome(self, sprite: int) -> tuple[Hashable, ...]:
         change, context = self.change, self.context
@@ -197,7 +179,7 @@ class Frame:
             min(record[Record.IDLE], 2),
         )
         fate = Fate.VANISHED if change.gone[sprite] else Fate.SHIFTED
-        return Event(fate, np.array([sprite]), sort, details, company, reward, self.wealth * by_avatar)
+        return Event(fate, sprite, sort, details, company, reward, self.wealth * by_avatar)
 
     def _steering(self, sprite: int) -> Event:
         change, (before, after) = self.change, self.change.held
@@ -222,7 +204,7 @@ class Frame:
         details = company, line[2] * pushing, min(self.records[sprite, Record.IDLE], 1)
         return Event(
             Fate.STEERED,
-            np.array([sprite]),
+            sprite,
             sort,
             details,
             company,
@@ -231,11 +213,11 @@ class Frame:
         )
 
     def _birth(self, number: int) -> Event:
-        change, (kind, pos) = self.change, self.change.births[number].tolist()
+        change, (kind, pos) = self.change, self.change.births[number]
         gaps = self.gaps(*unpack(pos))
         company = mask_of(self.kinds[gaps <= self.reach * change.gone])
         lost = mask_of(self.kinds[change.gone & (gaps <= self.reach)])
         facing = change.shots[number] and int(self.records[change.avatar, Record.HEADING])
-        sort = Fate.BORN, kind, lost, bool(change.shots[number]), facing
+        sort = Fate.BORN, int(kind), lost, bool(change.shots[number]), facing
         details = company, mask_of(self.kinds[gaps <= 1])
-        return Event(Fate.BORN, np.array([self.count + number]), sort, details, company, None, 0)
+        return Event(Fate.BORN, self.count + number, sort, details, company, None, 0)

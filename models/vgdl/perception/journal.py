@@ -21,6 +21,7 @@ STRAY = 1e-3  # the least probability of a chaser's move
 _VARIANTS = dict.fromkeys(Fate, 2) | {Fate.RESTED: 12, Fate.VANISHED: 3}
 _FOR_A_MOVER = 4  # times as many of its rests, which tell what blocks it
 _TELLING = dict.fromkeys(Fate, 10) | {Fate.STEPPED: 3, Fate.JOSTLED: 6}  # further variants, in such company
+_REMEMBERED = 50_000
 _SUBSETS = np.arange(16) >> np.arange(4)[:, None] & 1  # [direction, set of directions]
 
 
@@ -60,6 +61,7 @@ class Journal:
         self._rests = np.zeros((MAX_LEDGERS, *chases, _SUBSETS.shape[1]), np.float32)
         self._steps = np.zeros((MAX_TYPES, *chases), np.float32)
         self._sorts: dict[Hashable, _Sort] = {}
+        self._routine: dict[int, int] = {}  # the scene for each key of a frame, which saves looking again
         self._num_records = self._num_ledgers = self._movers = 0
 
     def scenes(self) -> Scenes:
@@ -69,8 +71,16 @@ class Journal:
 
     def add(self, frame: Frame, level: int) -> None:
         numbers = np.full(frame.count + len(frame.change.births), UNKNOWN)
-        for event in frame.events():
-            numbers[event.sprites] = self._scene_for(frame, event, level)
+        routine = np.flatnonzero(frame.routine)
+        keys, firsts, which = np.unique(frame.keys[routine], return_index=True, return_inverse=True)
+        if len(self._routine) > _REMEMBERED:
+            self._routine.clear()
+        for key, first in zip(keys := keys.tolist(), routine[firsts].tolist(), strict=True):
+            if key not in self._routine:
+                self._routine[key] = self._scene_for(frame, frame.event(first), level)
+        numbers[routine] = np.array([self._routine[key] for key in keys], int)[which]
+        for index in [*np.flatnonzero(~frame.routine).tolist(), *range(frame.count, len(numbers))]:
+            numbers[index] = self._scene_for(frame, frame.event(index), level)
         self._movers = np.bitwise_or.reduce(
             np.int32(1) << np.flatnonzero(frame.moves_itself).astype(np.int32)
         )
@@ -97,7 +107,7 @@ class Journal:
         if event.details in sort.scenes:
             return sort.scenes[event.details]
         room = _VARIANTS[event.fate]
-        if event.fate == Fate.RESTED and frame.moves_itself[frame.kinds[event.sprites[0]]]:
+        if event.fate == Fate.RESTED and frame.moves_itself[frame.kinds[event.subject]]:
             room *= _FOR_A_MOVER
         known = event.company in sort.companies
         if len(sort.scenes) < room or (
@@ -114,8 +124,8 @@ class Journal:
     def _store(
         self, frame: Frame, event: Event, level: int, number: int | None = None, optional: bool = False
     ) -> int:
-        """The last of the room is kept for new sorts of event, and the very last for those that are not routine."""
-        share = 0.6 if optional else 0.8 if event.fate <= Fate.STEPPED else 1
+        """As the room runs out, routine variants are the first to be turned away, and new incidents the last."""
+        share = 1 - 0.2 * optional - 0.35 * (event.fate <= Fate.STEPPED)
         if self.count >= share * MAX_SCENES or self._num_records >= share * MAX_RECORDS:
             return UNKNOWN
         header, records = scene_of(frame, event, level)

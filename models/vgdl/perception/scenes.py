@@ -43,7 +43,7 @@ HEADER_LENGTH = Header.NEXT_HELD + MAX_TYPES
 
 def scene_of(frame: Frame, event: Event, level: int) -> tuple[np.ndarray, np.ndarray]:
     """The header and the records."""
-    change, subject = frame.change, int(event.sprites[0])
+    change, subject = frame.change, event.subject
     roles = _roles(frame, subject)
     cast = np.flatnonzero(roles != UNKNOWN)
     records = frame.records[cast]
