@@ -1,6 +1,6 @@
 """Beam search over key presses on the whole engine, for what takes timing and more foresight than a rollout has.
 
-It keeps one state for each place of the avatar, so that waiting and going round stay in the running.
+It keeps one state for each place of the avatar and of what it must protect, so that waiting and going round stay in the running.
 """
 
 from typing import Any, NamedTuple
@@ -131,7 +131,9 @@ class _Beam(Rollout):
             )
             x, y = (jax.lax.div(along + CELL // 4, CELL // 2) for along in unpack(world.pos[self.avatar]))
             shots = world.population[world.program.kinds.stype[self.kind]] * i32(self.objective.range > 0)
-            code = mix(mix(x, y), jnp.minimum(shots, 1))
+            code = memory.fold_bits(
+                self.objective.protected, self.add_places, mix(mix(x, y), jnp.minimum(shots, 1))
+            )
             slot = memory.loop(
                 lambda s: (self.slots[s] != 0) & (self.code[self.slots[s] - 1] != code), lambda s: s + 1, code
             )
@@ -147,6 +149,9 @@ class _Beam(Rollout):
                     source,
                     value,
                 )
+
+    def add_places(self, kind: Scalar, code: Scalar) -> Scalar:
+        return self.world.fold_roaming(kind, lambda row, code: code + mix(self.world.pos[row], kind), code)
 
     def take_best(self, depth: Scalar, rank: Scalar) -> Scalar:
         def better(number: Scalar, best: Scalar) -> Scalar:

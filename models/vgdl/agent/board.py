@@ -120,7 +120,7 @@ class Board:
         return Size.fitting(self._vocabulary, len(self.kind) + 100, self.width * self.height, len(self.held))
 
     def situation(self, sprites: np.ndarray | None = None, sight: float = np.inf) -> Situation:
-        """The board with only the flagged sprites, or with all. Settled ones past `sight`, in cells, are not updated."""
+        """With only the flagged sprites, or with all. Settled ones past `sight`, in cells, are not updated."""
         keep = np.ones(len(self.kind), bool) if sprites is None else sprites
         records, held = np.zeros((self.size.rows, Record.NEXT), np.int32), np.zeros(MAX_TYPES, np.int32)
         records[: keep.sum()] = self._records[keep, : Record.NEXT]

@@ -26,6 +26,7 @@ THWARTED = 0.65  # what is left of a way to win that has already failed on this 
 UPKEEP = 0.25  # the worth of playing for time and points, while no way to win is known but lasting
 IDLENESS = 0.1
 INDIRECT = 0.9  # a means is worth this share of its end
+WATCH = 10  # frames for a new colour to show that it moves, before it is touched
 PATIENCE = 600  # frames to wait, in case waiting wins, before taking what is likely to cost a life
 
 IDLE, FIDGET = Goal("stay safe"), Goal("explore: try something at random")
@@ -48,7 +49,7 @@ class Agenda(Means):
             roles.avatar,
             1 / (1 + board.counts / min(HALF_WORTH, (board.width + board.height) / 4)),
         )
-        waited = board.time if roles.must_go.any() or roles.wins_by_waiting else knowledge.longest_episode
+        waited = board.time if roles.must_go.any() or roles.wins_by_waiting else knowledge.watched.max()
         self.knows_win = bool(roles.must_go.any() or roles.wins_by_waiting)
         self.impatient = restless or waited > PATIENCE or not (roles.lively & self.present).any()
         # Knowledge is worth little while it only has to wait: for the clock, or for the rest of what must go.
@@ -130,7 +131,8 @@ class Agenda(Means):
             worth = np.where(group & ~roles.is_shot, -1.0, roles.worth + roles.protected)
             # The fewer there are to remove, the sooner it is done.
             share -= 1e-3 * self.board.counts[group].sum() * (len(best) > 1)
-            share *= THWARTED if knowledge.setbacks else 1
+            # After each second failure it tries the same again, which may only have been unlucky.
+            share *= THWARTED ** (knowledge.setbacks if knowledge.setbacks % 2 else min(knowledge.setbacks, 1))
             direct, *others = self.to_clear(goal, worth, self.present)
             # Points alone are no way to win, and must not put off one that is.
             aims = list(direct.touch + direct.shoot)
@@ -209,7 +211,8 @@ class Agenda(Means):
         )
         kills = np.maximum(kills, 0.9 * knowledge.warned)
         scores = teach - LIFE * kills
-        for kind in flagged(untested & self.present):
+        watched = (knowledge.watched >= WATCH) | roles.lively | (advised > 0)
+        for kind in flagged(untested & self.present & watched):
             yield scores[kind], self.touch(kind, "advice" if advised[kind] else "explore")
         for kind in flagged(knowledge.unshoved & self.present & ~roles.lively & (self.rarity > 0.25)):
             yield (
@@ -231,7 +234,7 @@ class Agenda(Means):
         # Something untested may be reached only over what kills, and may be what makes that safe.
         for kind in flagged(untested & self.present & roles.moves):
             if (under := self.under(kind) & self.deadly & ~roles.lively).any():
-                yield -LIFE, replace(self.touch(kind), dares=flagged(under))
+                yield scores[kind] + 0.01, replace(self.touch(kind), dares=flagged(under))
 
     def under(self, kind: int) -> np.ndarray:
         board = self.board
@@ -264,7 +267,7 @@ class Agenda(Means):
         roles, knowledge = self.roles, self.knowledge
         for mover in flagged((roles.wanders | roles.chases) & self.present):
             within = self.flags(roles.sought_by(mover)) if roles.chases[mover] else self.present
-            if (value := (self.lessons(mover) * within).max()) > 0:
+            if (value := (self.lessons(mover) * within).max() * (1 if roles.chases[mover] else 0.3)) > 0:
                 risk = (
                     LIFE
                     * MOVER_KILLS

@@ -35,7 +35,7 @@ class Knowledge:
     may_shoot: bool  # the shoot key has not had a fair trial
     braved: np.ndarray  # by kind: a mover that is untested, but no longer kept away from
     setbacks: int  # how often it has lost this level without being killed
-    longest_episode: int = 0  # in frames
+    watched: np.ndarray  # by kind: the longest that one has been in sight, in frames
     cautious: bool = True  # plan as if untested contacts, and pushes that no plan needs, did harm
 
     @cached_property
@@ -78,6 +78,7 @@ def certainty(game: Game, tracker: Tracker) -> Knowledge:
         commended=pairs,
         may_shoot=False,
         setbacks=0,
+        watched=no + np.inf,
         cautious=False,
         **nothing_new,
     )
@@ -126,5 +127,5 @@ def knowledge_of(learner: Learner, advised: Recommendations, setbacks: int) -> K
         & ~warned
         & ((setbacks > roles.removes.any(0)) | roles.protected | advised.harmless[kinds]),
         setbacks=setbacks,
-        longest_episode=int(tallies.oldest.max()),
+        watched=np.append(tallies.oldest[:known], 0)[kinds],
     )

@@ -147,7 +147,7 @@ class Outlook:
             )
             if len(sought) and not self.knowledge.game.types[kind].fleeing:
                 nearest = sought[np.hypot(dx[sought], dy[sought]).argmin()]
-                beside &= (dx * dx[nearest] + dy * dy[nearest] > 0) & board.settled[mover]
+                beside &= dx * dx[nearest] + dy * dy[nearest] > 0
             flags |= beside
         return flags
 

@@ -34,6 +34,7 @@ COAST, LONGEST_REST = (
     4,
     100,
 )  # frames between decisions: far from danger, and with nothing to do in a still world
+SECOND_WIND = 16  # frames with nothing to do, before the goals that got nowhere have another turn
 DESPAIR = 40  # frames with nothing to do in a still world, before it gives the attempt up
 ALLY_WAIT = 100  # frames to give an ally for clearing each obstacle
 
@@ -63,7 +64,7 @@ class Planner:
         self._records: dict[Goal, tuple[Any, ...]] = {}
         self._next_search: dict[Goal, int] = {}
         self._last_safe_way, self._freed_at, self._stills = 0, -ALLY_WAIT, 0
-        self._chosen_at = self._busy_at = self._coast_until = 0
+        self._chosen_at = self._busy_at = self._forgiven_at = self._coast_until = 0
         self._coasting_on: Game | None = None
         self._resting, self._was_calm, self._fidgets, self._calm_at = False, False, FIDGETS, -MAX_WAIT
 
@@ -113,8 +114,9 @@ class Planner:
         """Progress is one fewer to remove, one more in hand, or getting nearer than ever since."""
         goal, board = self.goal, outlook.board
         elapsed, self._chosen_at = board.time - self._chosen_at, board.time
-        if goal is IDLE:  # with nothing else to do, an old goal gets another turn before long
-            self._effort -= Counter(dict.fromkeys(self._effort, 2 * elapsed))
+        if goal is IDLE:
+            if board.time - max(self._busy_at, self._forgiven_at) >= SECOND_WIND:
+                self._effort, self._forgiven_at = Counter(), board.time
             return
         self._busy_at = self._busy_at if goal.text in (GIVE_UP, FIDGET.text) else board.time
         if not (goal.contacts or goal.shove or goal.clear or goal.frees):
@@ -201,7 +203,11 @@ class Planner:
             stills = targets[outlook.stills[board.kind[targets]]]
             if goal.clear:
                 self._remaining = board.cell[stills]
-            if len(stills) and goal.touch and stalled:
+            if (
+                (len(stills) or goal.dares)
+                and goal.touch
+                and (stalled or outlook.knowledge.setbacks % 3 == 2)
+            ):
                 self._navigator.plan(outlook, goal)
             urgent = stills[(board.cell[stills, None] == self._leftovers).any(1)]
             return goal, urgent if len(urgent) else targets

@@ -79,6 +79,14 @@ class Climber:
             theory, rounds = swept.theory, rounds - int(swept.gain < 3)
         return theory
 
+    def rethink(self, theory: Theory) -> Theory:
+        """The same by annealing, for faults that no single edit mends."""
+        _, known, experience, _ = self._target
+        focus = faults_of(fit(theory, known, experience), experience.scenes, known.capacity)
+        return self._sweep(
+            theory, Manner.ANNEAL, 8 * ROUND, self._aim(focus._replace(pairs=focus.pairs**2))
+        ).theory
+
     def without_advice(self, theory: Theory) -> Theory:
         told = self._target.told
         deaf = self._target._replace(told=told._replace(count=np.int32(0)))

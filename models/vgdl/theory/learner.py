@@ -88,7 +88,7 @@ class Learner:
         self._frames = self._stepped_at = self._checked_at = self._num_colors = self._faults = (
             self._pondered
         ) = 0
-        self._revision, self._ended = -1, False
+        self._revision, self._ended, self._stuck = -1, False, False
 
     def _start(self, capacity: int) -> None:
         self.capacity = capacity  # the number of colours that a theory has room for
@@ -164,8 +164,9 @@ class Learner:
     def ponder(self) -> None:
         """With nothing better to do, work on what the best theory cannot explain, though not for ever."""
         if self._faults and self._pondered < MAX_PONDERING and self._frames > self._stepped_at + CHECK_PERIOD:
-            self._pondered, self._faults, self._revision = self._pondered + 1, 0, -1
-            self.think()
+            self._pondered, self._stuck = self._pondered + 1, True
+            self.think(1)
+            self._stuck = False
 
     @on_cpu
     def _infer(self, steps: int, standing: Fit, urgent: bool) -> None:
@@ -191,10 +192,20 @@ class Learner:
                 self.population = advance(self._key(), self.population, kept, aim, moves)
         weights, theories = particles_of(self.population)
         fits = np.asarray(self.population.particles.sites["experience"].logp)
-        others = self._rng.choice(len(weights), 2 * self._ended, p=weights / weights.sum())
-        candidates = [
-            climber.tidy(theory) for theory in (best, *(theories[n] for n in (fits.argmax(), *others)))
+        rivals = [
+            theories[n]
+            for n in (
+                fits.argmax(),
+                *self._rng.choice(len(weights), 2 * self._ended, p=weights / weights.sum()),
+            )
         ]
+        if (
+            (self._ended or self._stuck)
+            and settings.climbs
+            and fit(best, target.known, target.experience).faults
+        ):
+            rivals.append(climber.rethink(best))
+        candidates = [climber.tidy(theory) for theory in (best, *rivals)]
         scores = np.array([climber.score(theory) for theory in candidates]) + self.speaker_correction(
             candidates
         )

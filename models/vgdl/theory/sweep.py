@@ -23,13 +23,15 @@ from .space import Field, KnownColors, Prior, Theory, odds_at, space_of
 
 BLIND = 0.25  # the share of edits that draw from the prior, and not from the guide
 TIE = 1e-4
+HEAT = 12.0  # the temperature at which annealing starts
 
 
 class Manner(IntEnum):
     METROPOLIS = 0
     UNCORRECTED = 1  # with no Hastings ratio, as in the paper, so that it leans towards what the guide likes
     CLIMB = 2  # keep only what is no worse
-    TIDY = 3  # try each edit at each place with the plainest values, and keep what is no worse
+    ANNEAL = 3  # keep what is worse ever more seldom
+    TIDY = 4  # try each edit at each place with the plainest values, and keep what is no worse
 
 
 class Swept(NamedTuple):
@@ -62,7 +64,8 @@ def sweep(
     def run() -> None:
         chain.theory.load(theory)
         every_edit = len(EDITS.place) * aim.places.shape[1]
-        chain.memory.each(1 + jnp.where(manner == Manner.TIDY, every_edit, moves))(chain.attempt)
+        count = 1 + jnp.where(manner == Manner.TIDY, every_edit, moves)
+        chain.memory.each(count)(lambda number: chain.attempt(number, HEAT * (1 - f32(number) / f32(count))))
 
     result = chain.memory.run(run)
     return *chain.theory.of(result), chain.before.of(result)[0], chain.gain.of(result)[0]
@@ -96,13 +99,13 @@ class _Chain:
 
         return self.memory.loop(lambda span: span[0] < span[1], halve, (0, length - 1))[0]
 
-    def attempt(self, number: Scalar) -> None:
+    def attempt(self, number: Scalar, heat: Scalar) -> None:
         """The first only scores the theory."""
         self.num_changed.value, self.prior_gain.value, self.hastings.value = 0, 0.0, 0.0
         edit = self.memory.choose(number > 0, lambda: self.propose(number - 1), 0)
         endings = look_up(EDITS.place, edit) >= ENDING
         self.memory.when((number == 0) | (self.num_changed.value > 0))(
-            lambda: self.settle(number == 0, endings)
+            lambda: self.settle(number == 0, endings, heat)
         )
 
     def propose(self, number: Scalar) -> Scalar:
@@ -180,17 +183,15 @@ class _Chain:
 
         return self.memory.fold(count_seen(self.memory, known), add, 0)
 
-    def settle(self, anew: Scalar, endings: Scalar) -> None:
+    def settle(self, anew: Scalar, endings: Scalar, heat: Scalar) -> None:
         memory, manner = self.memory, self.manner
         soft = PERVERSE * f32(self.perverse_goals()) + memory.choose(
             self.target.told.count > 0, self.judge.log_likelihood, 0.0
         )
         known_gain = soft - self.soft.value + self.prior_gain.value
-        bar = jnp.where(
-            manner >= Manner.CLIMB,
-            -TIE,
-            jnp.log(self.uniform()) - jnp.where(manner == Manner.METROPOLIS, self.hastings.value, 0),
-        )
+        bar = jnp.log(self.uniform()) * jnp.where(manner == Manner.ANNEAL, heat, 1)
+        bar -= jnp.where(manner == Manner.METROPOLIS, self.hastings.value, 0)
+        bar = jnp.where((manner == Manner.CLIMB) | (manner == Manner.TIDY), -TIE, bar)
         needed = jnp.where(anew, -jnp.inf, bar - known_gain)
         gain = self.scorer.gain(needed, anew, endings)
 
