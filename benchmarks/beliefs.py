@@ -2,22 +2,24 @@
 
 import copy
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from ppl.models.figures import save_figure
-from ppl.models.vgdl import Beliefs, Episode, Game
+from ppl.models.vgdl import Beliefs, Episode, Game, infer
 from ppl.models.vgdl.engine.traits import traits_of_rule
-from ppl.models.vgdl.perception.clips import clip_of, size_for
+from ppl.models.vgdl.perception.events import Frame
+from ppl.models.vgdl.perception.journal import Journal
 from ppl.models.vgdl.perception.records import Record
 from ppl.models.vgdl.perception.tallies import kinds_in
 from ppl.models.vgdl.perception.tracker import Transition
 from ppl.models.vgdl.syntax.game import EDGE
-from ppl.models.vgdl.theory import likelihood
-from ppl.models.vgdl.theory.beliefs import gist
+from ppl.models.vgdl.theory.beliefs import gist, support_of
 from ppl.models.vgdl.theory.learner import Learner
+from ppl.models.vgdl.theory.likelihood import fit
 from ppl.models.vgdl.theory.space import Part
 
 
@@ -38,30 +40,51 @@ def _only_seen_contacts(event: Transition, seen: np.ndarray) -> bool:
 
 def predictions(learner: Learner, episodes: Iterable[Episode]) -> tuple[int, int]:
     """Of the frames with a contact in fresh play, how many the best theory can produce exactly, and their number."""
-    assert learner.best is not None
-    tracker, known, capacity = copy.deepcopy(learner.tracker), len(learner.tracker.colors), learner.capacity
+    known, capacity = len(learner.tracker.colors), learner.capacity
     seen = learner.tallies.tested > 0
-    seen[:capacity, :capacity] |= learner.best.rules[:, :capacity, :, Part.EFFECT].any(-1)
+    seen[:capacity, :capacity] |= learner.shown.rules[:, :capacity, :, Part.EFFECT].any(-1)
     seen |= seen.T
-    clips = []
+    witness, right, frames = (
+        copy.deepcopy(
+            learner.witness,
+            {
+                id(learner.space.vocabulary): learner.space.vocabulary,
+                id(learner.tracker.dialect): learner.tracker.dialect,
+            },
+        ),
+        0,
+        0,
+    )
     for episode in episodes:
-        tracker.begin(episode.frames[0])
+        witness.begin(episode.frames[0], episode.level)
         for action, frame in zip(episode.actions, episode.frames[1:], strict=True):
-            event = tracker.advance(action, frame)
+            event = witness.tracker.advance(action, frame)
             if not event.present >> known and event.kinds.max() < known and _only_seen_contacts(event, seen):
-                clips.append(clip_of(event, learner.tallies))
-    wrong = 0
-    for batch in (clips[start : start + 32] for start in range(0, len(clips), 32)):
-        experience = likelihood.experience_of(
-            batch,
-            learner.tallies,
-            capacity,
-            size_for(batch, learner.space.vocabulary, len(tracker.resources)),
-            None,
-            0,
-        )
-        wrong += int(np.count_nonzero(likelihood.fit(learner.best, learner.known, experience).mistaken))
-    return len(clips) - wrong, len(clips)
+                witness.journal = Journal(witness.vocabulary)
+                witness.journal.add(Frame(event, witness.tallies, witness.tracker.stride), episode.level)
+                right += not fit(learner.shown, learner.known, witness.experience()).exceptions.any()
+                frames += 1
+    return right, frames
+
+
+def agreement(episodes: list[Episode], frames: Iterable[int], seeds: int = 5) -> list[tuple[int, str, float]]:
+    """After so many frames of one play: each statement of any seed, and the range of its probability over seeds."""
+    rows = []
+    for count in frames:
+        beliefs = [infer(_first(episodes, count), seed=seed) for seed in range(seeds)]
+        statements = {gist(b.line, own.game): b.text for own in beliefs for b in own.statements}
+        supports = [support_of(own.samples) for own in beliefs]
+        rows += [
+            (count, text, float(np.ptp([s[line] for s in supports]))) for line, text in statements.items()
+        ]
+    return rows
+
+
+def _first(episodes: list[Episode], count: int) -> Iterator[Episode]:
+    for episode in episodes:
+        if count > 0:
+            yield replace(episode, frames=episode.frames[: count + 1], actions=episode.actions[:count])
+        count -= len(episode.actions)
 
 
 def _facts(game: Game) -> Iterator[tuple[str, str, str]]:
@@ -86,9 +109,21 @@ def forecasts(learner: Learner, beliefs: Beliefs, game: Game) -> list[tuple[floa
     return rows
 
 
+def calibration(rows: list[tuple[float, bool, bool]]) -> str:
+    probability, true, _ = np.array(rows).T
+    bins = np.minimum(probability * 10, 9).astype(int)
+    lines = [
+        f"| {probability[bins == n].mean():.2f} | {true[bins == n].mean():.2f} | {(bins == n).sum()} |"
+        for n in np.unique(bins)
+    ]
+    return "\n".join(
+        ["| probability | true | rules |", *lines, f"Brier score: {np.mean((probability - true) ** 2):.3f}"]
+    )
+
+
 def plot_calibration(rows: list[tuple[float, bool, bool]], path: Path) -> None:
     probability, true, _ = np.array(rows).T
-    bins = np.digitize(probability, [0.025, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95])
+    bins = np.minimum(probability * 10, 9).astype(int)
     figure = Figure(figsize=(4.6, 4.2), layout="constrained")
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)

@@ -1,6 +1,6 @@
 """Lives, time and memory of the game agent, with type names and colours shuffled.
 
-    python benchmarks/games.py GAME... --out FOLDER [--limits FILE] [--seeds 5] [--oracle] [--beliefs]
+    python benchmarks/games.py GAME... --out FOLDER [--limits FILE] [--seeds 5] [--oracle] [--beliefs] [--agree]
 
 Each run is saved in FOLDER, so the script resumes, and several copies can share the games between them.
 """
@@ -13,7 +13,7 @@ from statistics import mean, median
 from typing import Any
 
 import typer
-from beliefs import forecasts, plot_calibration, predictions
+from beliefs import agreement, calibration, forecasts, plot_calibration, predictions
 
 from ppl.files import write_atomically
 from ppl.models.vgdl import Episode, Game, format_game, load_game
@@ -29,7 +29,7 @@ AUTHORS_SECONDS_A_FRAME = 2.6
 
 
 def each_level(game: Game) -> list[Game]:
-    return [replace(game, levels=(level,)) for level in game.levels]
+    return [replace(game.at(n), levels=(level,), by_level=()) for n, level in enumerate(game.levels)]
 
 
 def fresh_play(game: Game, limits: Limits, seed: int) -> list[Episode]:
@@ -42,7 +42,9 @@ def fresh_play(game: Game, limits: Limits, seed: int) -> list[Episode]:
     return episodes
 
 
-def measure(game: Game, limits: Limits, seed: int, oracle: bool, beliefs: bool) -> dict[str, Any]:
+def measure(
+    game: Game, limits: Limits, seed: int, oracle: bool, beliefs: bool, agree: bool
+) -> dict[str, Any]:
     game = disguise(game, seed)
     if oracle:
         records = [
@@ -50,17 +52,20 @@ def measure(game: Game, limits: Limits, seed: int, oracle: bool, beliefs: bool) 
         ]
         return {"won": [record.levels_won for record in records]}
     run = Run(game, limits, seed)
-    run.play()
+    episodes: list[Episode] = []
+    run.play(on_episode=episodes.append if agree else None)
     result = run.result()
     row = {
         name: getattr(result, name)
-        for name in ("levels", "levels_won", "lives_lost", "frames", "cpu_seconds")
+        for name in ("levels", "levels_won", "lives_lost", "frames", "cpu_seconds", "efficiency")
     }
     row |= {"attempts": result.attempts, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
     row["theory"] = format_game(result.theory)
     if beliefs and isinstance(run.mind, Learner) and result.beliefs:
         row["predictions"] = predictions(run.mind, fresh_play(game, limits, seed + 1))
         row["forecasts"] = forecasts(run.mind, result.beliefs, game)
+    if agree:
+        row["agreement"] = agreement(episodes, (20, 100, 500))
     return row
 
 
@@ -76,7 +81,9 @@ def line(name: str, rows: list[dict[str, Any]]) -> str:
         f"{sum(finished)}/{len(rows)}",
         f"{median(used):g}",
         f"{max(used)}",
-        f"{mean(row['cpu_seconds'] for row in rows):.1f}",
+        f"{median(row['frames'] for row in rows):,.0f}",
+        f"{median(row['efficiency'] for row in rows):.2g}",
+        f"{median(row['cpu_seconds'] for row in rows):.1f}",
         f"{1000 * per_frame:.1f}",
         f"{AUTHORS_SECONDS_A_FRAME / per_frame:.0f}",
         f"{right / events:.2%} of {events:,}" if events else "",
@@ -91,8 +98,10 @@ def main(
     seeds: int = 5,
     first_seed: int = 100,
     max_frames: int = 3000,
+    frames_per_key: int = 4,
     oracle: bool = False,
     beliefs: bool = False,
+    agree: bool = False,
 ) -> None:
     configure_jax(one_core=True)
     loaded, known = [load_game(name) for name in games], read_limits(limits) if limits else {}
@@ -101,18 +110,29 @@ def main(
         for game in loaded:
             path = out / f"{'oracle' if oracle else 'learner'}-{game.name}-{seed}.json"
             if not path.exists():
-                own = Limits(**{"max_frames": max_frames} | known.get(game.name.lower(), {}))
-                row = measure(game, own, seed, oracle, beliefs)
+                own = Limits(
+                    **{"max_frames": max_frames, "frames_per_key": frames_per_key}
+                    | known.get(game.name.lower(), {})
+                )
+                row = measure(game, own, seed, oracle, beliefs, agree)
                 write_atomically(path, json.dumps(row))
             results[game.name].append(json.loads(path.read_text()))
     everything = [row for rows in results.values() for row in rows]
-    columns = "finished | lives used, median | worst | CPU s a run | ms a frame | times the authors' speed | predicted"
+    columns = "finished | lives used, median | worst | frames | efficiency | CPU s, median | ms a frame"
+    columns += " | times the authors' speed | predicted"
     print(f"| game | {'levels won' if oracle else columns} |")
     print("\n".join(line(name, rows) for name, rows in (results | {"all": everything}).items()))
     if not oracle:
         print(f"Peak memory: {max(row['peak_mb'] for row in everything):,.0f} MB")
     if beliefs:
-        plot_calibration([rule for row in everything for rule in row["forecasts"]], out / "calibration.png")
+        rules = [rule for row in everything for rule in row["forecasts"]]
+        print(calibration(rules))
+        plot_calibration(rules, out / "calibration.png")
+    if agree:
+        ranges = [statement[-1] for row in everything for statement in row["agreement"]]
+        print(
+            f"Five seeds agree within 0.15 on {mean(r <= 0.15 for r in ranges):.1%} of {len(ranges)} statements"
+        )
 
 
 if __name__ == "__main__":

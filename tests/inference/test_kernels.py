@@ -31,6 +31,7 @@ from ppl.inference import (
     run_chains,
     score_gradient,
     single_site_mh,
+    surrogate_mh,
     tune_nuts,
 )
 from ppl.inference.benchmark import problems, tasks
@@ -290,3 +291,19 @@ def test_tuned_nuts_finds_a_conjugate_posterior():
     trace, move = tune_nuts(KEY, counts, trace, "shares", 200)
     shares = np.asarray(run_chains(KEY, move, trace, 3000)["shares"])
     assert shares.mean((0, 1)) == approx(np.array([5, 2, 1]) / 8, abs=0.015)
+
+
+@pytest.mark.parametrize("honest", [True, False])
+def test_a_chain_on_a_rough_density_is_corrected_by_the_model(honest):
+    def rough(x):
+        return -((x - 2.0) ** 2)
+
+    def propose(key, trace):
+        def step(x, key):
+            new = x + jax.random.normal(jax.random.fold_in(key, 0))
+            return jnp.where(jnp.log(jax.random.uniform(key)) < rough(new) - rough(x), new, x), None
+
+        x = jax.lax.scan(step, trace["x"], jax.random.split(key, 5))[0]
+        return {"x": x}, (rough(x) - rough(trace["x"])) * honest
+
+    assert bool(check_kernel(scale, lambda key, trace: surrogate_mh(key, scale, trace, propose))) == honest

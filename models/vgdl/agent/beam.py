@@ -1,6 +1,7 @@
 """Beam search over key presses on the whole engine, for what takes timing and more foresight than a rollout has.
 
-It keeps one state for each place of the avatar and of what it must protect, so that waiting and going round stay in the running.
+It keeps one state for each place of the avatar and of what it must protect, so that waiting and going round stay in
+the running.
 """
 
 from typing import Any, NamedTuple

@@ -132,7 +132,9 @@ class Agenda(Means):
             # The fewer there are to remove, the sooner it is done.
             share -= 1e-3 * self.board.counts[group].sum() * (len(best) > 1)
             # After each second failure it tries the same again, which may only have been unlucky.
-            share *= THWARTED ** (knowledge.setbacks if knowledge.setbacks % 2 else min(knowledge.setbacks, 1))
+            share *= THWARTED ** (
+                knowledge.setbacks if knowledge.setbacks % 2 else min(knowledge.setbacks, 1)
+            )
             direct, *others = self.to_clear(goal, worth, self.present)
             # Points alone are no way to win, and must not put off one that is.
             aims = list(direct.touch + direct.shoot)
@@ -182,7 +184,7 @@ class Agenda(Means):
         values = (
             self.lessons(shot) + self.threat * self.knowledge.untested[shot] * self.present
         ) * ~roles.protected
-        values *= 1 + 5 * (self.knowledge.setbacks > 0) * ~roles.moves  # what it knew was not enough
+        values *= 1 + 7 * (self.knowledge.setbacks > 0) * ~roles.moves  # what it knew was not enough
         for group in (roles.moves, ~roles.moves & (self.rarity > 0.25), ~roles.moves & (self.rarity <= 0.25)):
             if (marks := group & (values > 0)).any():
                 contacts = tuple((shot, kind) for kind in flagged(marks))

@@ -54,7 +54,12 @@ def _believed_rules(knowledge: Knowledge, goal: Goal, touch: Rule) -> list[Rule]
     unknown[list(goal.treads)] = False
     for kind in np.flatnonzero(unknown):
         rules.append(replace(touch, actor=avatar, partner=names[kind]))
-    stills = ~roles.lively & ~roles.is_shot & ~roles.is_player & (knowledge.setbacks < 2 or not roles.protected.any())
+    stills = (
+        ~roles.lively
+        & ~roles.is_shot
+        & ~roles.is_player
+        & (knowledge.setbacks < 2 or not roles.protected.any())
+    )
     stills[list(goal.trusts)] = False
     for box, kind in np.argwhere(knowledge.untested & roles.pushable[:, None] & stills):
         rules.append(Rule(names[box], names[kind], STEP_BACK.name))

@@ -101,6 +101,13 @@ class Record:
         return ends + [self.levels_won] * (self.lives - len(ends))
 
     @property
+    def efficiency(self) -> float:
+        """Of Tsividis et al.: the share of levels won, times the levels won for each frame up to the last win."""
+        wins = [number for number, attempt in enumerate(self.attempts, 1) if attempt.outcome == "won"]
+        frames = sum(attempt.frames for attempt in self.attempts[: max(wins, default=0)])
+        return len(wins) ** 2 / (self.levels * frames) if frames else 0.0
+
+    @property
     def nauc(self) -> float:
         """The mean of the curve, as a share of the levels. The paper gives no formula; this one is ours."""
         return sum(self.curve) / (self.lives * self.levels)

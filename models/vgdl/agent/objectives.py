@@ -142,9 +142,7 @@ class Outlook:
         for mover in np.flatnonzero(movers)[:MAX_FREED].tolist():
             kind, dx, dy = board.kind[mover], board.x - board.x[mover], board.y - board.y[mover]
             beside = (np.abs(dx) + np.abs(dy) <= 1.5 * CELL) & self.roles.blocks[kind, board.kind]
-            sought = (
-                np.flatnonzero(board.among(self.roles.sought_by(kind))) if self.roles.chases[kind] else []
-            )
+            sought = np.flatnonzero(board.among(self.roles.sought_by(kind)) & self.roles.chases[kind])
             if len(sought) and not self.knowledge.game.types[kind].fleeing:
                 nearest = sought[np.hypot(dx[sought], dy[sought]).argmin()]
                 beside &= dx * dx[nearest] + dy * dy[nearest] > 0

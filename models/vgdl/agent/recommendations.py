@@ -18,7 +18,7 @@ SETBACKS_TO_DOUBT, SETBACKS_TO_DEFY = 2, 3
 # Plans count on these. Other claims only say which experiments come first, which risks less if they are wrong.
 ASSUMED = ("kills", "shields", "shot", "destroys", "becomes", "win", "protect", "survive")
 _INVITATIONS = {"win": 0.8, "safe": 0.5} | dict.fromkeys(
-    ("collect", "changes", "resource", "teleport", "push", "shot", "push_into", "destroys"), 1.0
+    ("collect", "changes", "resource", "teleport", "push", "shot", "push_into", "destroys", "carries"), 1.0
 )
 
 

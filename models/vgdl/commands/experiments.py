@@ -222,6 +222,7 @@ def _report(folder: Path, experiment: str, tally: "Tally", as_json: bool) -> Non
         for name, row in comparison["conditions"].items():
             print(
                 f"  {name:15} {row['runs']:4} runs   nAUC {row['nauc']:.3f}   lives lost {row['lives_lost']:.2f}"
+                f"   efficiency {row['efficiency']:.2g}"
             )
     for row in summary["effects"]:
         nauc, lives = format_estimate(row["nauc"], 3), format_estimate(row["lives_lost"], 2)

@@ -134,6 +134,9 @@ def generate(
         typer.Option(help="collect, shoot, push, portal, protect or survive; by default, each in turn."),
     ] = None,
     levels: Annotated[int | None, typer.Option(help="By default, from one to six.")] = None,
+    dialect: Annotated[
+        str, typer.Option(help="colas or empa, whose classes and effects are drawn.")
+    ] = "colas",
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
@@ -144,7 +147,7 @@ def generate(
 
     check_writable(out)
     for number in range(seed, seed + count):
-        game = generate_game(number, theme=theme, levels=levels)
+        game = generate_game(number, theme=theme, levels=levels, dialect=dialect)
         folder = out / game.name
         with results_in(folder, files_of(game.name), overwrite) as draft:
             save_game(game, draft or folder)

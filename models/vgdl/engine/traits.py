@@ -59,11 +59,18 @@ class EffectTraits(NamedTuple):
     pushes: bool
     pushes_partner: bool
     teleports: bool
+    carries: bool  # an actor moves with a partner that it stands on, at the partner's speed
+    wraps: bool
+    breeds: bool
     halts_all: bool  # it undoes the moves of sprites far away
 
     @property
     def blocks(self) -> bool:
         return self.goes_back and not self.turns
+
+    @property
+    def crushes(self) -> bool:
+        return self.may_remove and not self.removes
 
     @property
     def replaces(self) -> bool:
@@ -79,6 +86,7 @@ class _Seen(NamedTuple):
     y: int
     direction: int
     gained: int
+    number: int  # of its type
 
 
 def _play(
@@ -107,7 +115,9 @@ def _play(
         )
         name = types[kind].name
         x, y = map(int, unpack(pos))
-        return name, _Seen(x, y, direction, sum(map(int, slots)) - len(slots) * start[name])
+        return name, _Seen(
+            x, y, direction, sum(map(int, slots)) - len(slots) * start[name], world.population.of(state)[kind]
+        )
 
     for key in keys:
         state = compiled.advance(size, program, state, key)
@@ -160,8 +170,8 @@ def effect_traits(vocabulary: Vocabulary, name: str, amount: int) -> EffectTrait
         SpriteType("f", MISSILE.name, ""),
     ]
 
-    def meet(actor_walks: bool, rich: str = "", falls: bool = False) -> dict[str, _Seen]:
-        actor = SpriteType("a", (MISSILE if actor_walks else RESOURCE_PACK).name, "")
+    def meet(actor_walks: bool, rich: str = "", falls: bool = False, step: int = CELL) -> dict[str, _Seen]:
+        actor = SpriteType("a", (MISSILE if actor_walks else RESOURCE_PACK).name, "", step=step)
         partner_class = effect.partner_class or (IMMOVABLE if actor_walks else MISSILE).name
         partner = SpriteType(
             "p", partner_class, "", stype="x", orientation=Direction.DOWN if falls else Direction.RIGHT
@@ -193,6 +203,9 @@ def effect_traits(vocabulary: Vocabulary, name: str, amount: int) -> EffectTrait
         pushes=is_at(hit, "a", 3),
         pushes_partner=is_at(walk, "p", 3),
         teleports=is_at(walk, "a", 6),
+        carries=is_at(meet(False, step=CELL // 2), "a", 3),
+        wraps=is_at(walk, "a", 0),
+        breeds="a" in walk and bool(walk["a"].number > 1),
         halts_all=walk["f"].x == 0,
     )
 

@@ -110,6 +110,9 @@ class Results:
             measure: float(np.mean([np.mean(self.values(measure, condition, game)) for game in games]))
             for measure in ("nauc", "lives_lost", "levels_won", "cpu_seconds")
         }
+        means["efficiency"] = float(
+            np.median([np.median(self.values("efficiency", condition, game)) for game in games])
+        )
         untimed = {"cpu_seconds": None} if any(o.compile_seconds is None for o in outcomes) else {}
         return {"games": len(games), "runs": len(outcomes), "finished": finished, **means, **untimed}
 

@@ -13,7 +13,7 @@ from ppl.models.options import without_controls
 from .store import StoredRun
 
 _PLACE = ("game", "condition", "seed")
-_MEASURES = ("levels", "levels_won", "lives", "lives_lost", "nauc", "frames", "cpu_seconds")
+_MEASURES = ("levels", "levels_won", "lives", "lives_lost", "nauc", "frames", "cpu_seconds", "efficiency")
 
 
 def write_tables(folder: Path, runs: Sequence[StoredRun]) -> None:
@@ -44,4 +44,4 @@ def _cell(value: Any) -> Any:
     """An apostrophe goes before a text that a spreadsheet would run as a formula."""
     if isinstance(value, str):
         return "'" * bool(re.match(r"\s*[=+\-@]|\t", value)) + without_controls(value)
-    return round(value, 6)
+    return round(value, 8)

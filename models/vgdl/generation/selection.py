@@ -10,6 +10,7 @@ from ..agent.goals import IDLE
 from ..agent.match import Limits, Progress
 from ..agent.run import Run
 from ..engine import compiled
+from ..rules.dialects import COLAS
 from ..rules.grid import Action
 from ..syntax.game import Game
 from .levels import draw_level, mapping_of
@@ -62,7 +63,9 @@ def _is_fair(game: Game, rng: np.random.Generator) -> bool:
     return random_win_rate(game, rng) <= RARELY and all(_oracle_wins(game, seed) for seed in seeds)
 
 
-def generate_game(seed: int = 0, *, theme: str | None = None, levels: int | None = None) -> Game:
+def generate_game(
+    seed: int = 0, *, theme: str | None = None, levels: int | None = None, dialect: str = COLAS.name
+) -> Game:
     """A new game. Unless they are given, the theme and the number of levels go round with the seed."""
     theme = list(THEMES)[seed % len(THEMES)] if theme is None else theme.lower()
     levels = LEVEL_COUNTS[seed % len(LEVEL_COUNTS)] if levels is None else levels
@@ -72,16 +75,16 @@ def generate_game(seed: int = 0, *, theme: str | None = None, levels: int | None
         raise InputError(f"levels must be from 1 to {MAX_LEVELS}, not {levels}")
     rng = np.random.default_rng([seed % 2**32, 4])
     for _ in range(MAX_DRAWS):
-        game, names = draw_rules(rng, theme)
-        game = replace(game, name=f"{theme}{seed}", mapping=mapping_of(names))
+        drawn, names = draw_rules(rng, theme, levels, dialect)
+        games = [replace(game, name=f"{theme}{seed}", mapping=mapping_of(names)) for game in drawn]
         kept: list[tuple[str, ...]] = []
         failures = 0
         while len(kept) < levels and failures <= 2 * len(kept):
-            level = draw_level(rng, game, names, theme)
+            level = draw_level(rng, game := games[len(kept)], names, theme)
             if _is_fair(replace(game, levels=(level,)), rng):
                 kept.append(level)
             else:
                 failures += 1
         if len(kept) == levels:
-            return replace(game, levels=tuple(kept))
+            return replace(games[0], levels=tuple(kept), by_level=tuple(games) * (len(set(games)) > 1))
     raise InputError(f"none of {MAX_DRAWS} draws was worth playing; try another seed")

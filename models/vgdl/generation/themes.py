@@ -47,9 +47,9 @@ def draw_theory(
 class Sketch:
     """A theory in which some entries are being fixed. They are independent, so the rest stay as drawn."""
 
-    def __init__(self, rng: np.random.Generator, num_colors: int) -> None:
+    def __init__(self, rng: np.random.Generator, num_colors: int, dialect: str) -> None:
         self.rng, self.num_colors = rng, num_colors
-        self.theory, self.known = draw_theory(rng, num_colors)
+        self.theory, self.known = draw_theory(rng, num_colors, dialect)
         self.colors, self.rules, self.clock = self.theory
         self.space = space.space_of(self.known.vocabulary)
 
@@ -99,14 +99,20 @@ def _pushing(sketch: Sketch) -> None:
 
 
 def _resources_and_portals(sketch: Sketch) -> None:
-    sketch.be(FIRST, "ResourcePack")
+    sketch.be(FIRST, sketch.space.resource_class.name)
     sketch.be(THIRD, "Portal", stype=FOURTH)
     for color in (GOAL, SECOND, FOURTH):
         sketch.be(color, "Immovable")
     sketch.contact(GOAL, YOU, "killSprite")
-    sketch.contact(FIRST, YOU, "addResource", FIRST)
-    sketch.contact(SECOND, YOU, "removeResource", FIRST)
-    sketch.rule(YOU, SECOND, "killIfHasLess", FIRST)
+    if sketch.known.vocabulary.dialect is COLAS:
+        sketch.contact(FIRST, YOU, "addResource", FIRST)
+        sketch.contact(SECOND, YOU, "removeResource", FIRST)
+        sketch.rule(YOU, SECOND, "killIfHasLess", FIRST)
+    else:
+        sketch.contact(FIRST, YOU, "collectResource")
+        sketch.contact(SECOND, YOU, "killIfOtherHasMore", FIRST)
+        sketch.rules[SECOND, YOU, 0, space.Part.EXTRA] = sketch.rng.integers(2)
+        sketch.rule(YOU, SECOND, "stepBack")
     sketch.contact(YOU, THIRD, "teleportToExit")
     sketch.contact(YOU, FOURTH, "nothing")
 
@@ -160,21 +166,31 @@ def _births_a_frame(line: np.ndarray) -> float:
     return float(RATES[line[Field.PROB]] / PERIODS[line[Field.COOLDOWN]])
 
 
-def draw_rules(rng: np.random.Generator, theme: str) -> tuple[Game, list[str]]:
-    """A game without levels, and the names of its types in the order of `YOU`, `WALL` and so on."""
-    sketch = Sketch(rng, int(rng.integers(7, 9) if theme == "portal" else rng.integers(5, 8)))
-    sketch.colors[GOAL, Field.WIN], sketch.colors[GOAL, Field.LOSS] = space.JOINTLY, space.NEVER
+def draw_rules(
+    rng: np.random.Generator, theme: str, levels: int, dialect: str
+) -> tuple[list[Game], list[str]]:
+    """The rules on each level, and the names of its types in the order of `YOU`, `WALL` and so on."""
+    sketch = Sketch(rng, int(rng.integers(7, 9) if theme == "portal" else rng.integers(5, 8)), dialect)
+    sketch.colors[GOAL, [Field.WIN, Field.LOSS, Field.LEVELS]] = space.JOINTLY, space.NEVER, 0
     sketch.clock[Clock.OUTCOME] *= sketch.clock[Clock.OUTCOME] != space.TIME_WINS
     sketch.colors[YOU, Field.AVATAR_CLASS] = 0
     THEMES[theme](sketch)
     _make_playable(sketch)
     colors = rng.permutation(list(PALETTE))[: sketch.num_colors].tolist()
-    game = game_of_theory(sketch.theory, sketch.known, colors)
-    names = [next(sprite.name for sprite in game.types if sprite.color == color) for color in colors]
+    games = [
+        _without_counted_shots(game_of_theory(sketch.theory, sketch.known, colors, n)) for n in range(levels)
+    ]
+    return games, [
+        next(sprite.name for sprite in games[0].types if sprite.color == color) for color in colors
+    ]
+
+
+def _without_counted_shots(game: Game) -> Game:
     shots = {shot_of(game, avatar) for avatar in game.avatars}
     # A shot is absent at the start, so counting it would end the game at once.
     endings = [
-        counter(tuple(n for n in e.types if n not in shots), e.win) if e.types else e for e in game.endings
+        counter(tuple(n for n in e.types if n not in shots), e.win, e.limit) if e.types else e
+        for e in game.endings
     ]
     kept = tuple(new for new, old in zip(endings, game.endings, strict=True) if new.types or not old.types)
-    return replace(game, endings=kept), names
+    return replace(game, endings=kept)

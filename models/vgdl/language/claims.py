@@ -38,7 +38,14 @@ BINARY = {
     "chases": "{0} chases {1}",
     "leads": "{0} leads to {1}",
 }
-PREDICATES = GENERAL | UNARY | BINARY
+MECHANICS = {
+    "opens": "holding enough {0} lets you remove {1}",
+    "carries": "{0} carries you",
+    "crushes": "{0} kills you by falling on you",
+    "breeds": "{0} multiplies at {1}",
+    "wraps": "{0} comes back from the far edge",
+}
+PREDICATES = GENERAL | UNARY | BINARY | MECHANICS
 OPPOSITES = {"kills": "safe", "safe": "kills"}
 FACTS = ("kills", "win", "push", "shot", "collect", "teleport")
 
@@ -74,7 +81,12 @@ def claims_of(game: Game) -> list[Claim]:
     you = game.avatars[0]
     shot = shot_of(game, you)
     special = {*game.avatars, shot}
-    found = [*_of_types(game, you), *_of_rules(game, you, shot), *_of_endings(game)]
+    found = [
+        *_of_types(game, you),
+        *_of_rules(game, you, shot),
+        *_of_endings(game),
+        *_of_mechanics(game, you),
+    ]
     found = [(predicate, *names) for predicate, *names in found if not special & set(names)]
     found += [("player", you), *([("shoots",), ("bullet", shot)] if shot and shot != you else [])]
     return in_order(
@@ -92,6 +104,22 @@ def _of_types(game: Game, you: str) -> Iterator[tuple[str, ...]]:
                 yield ("hunts", sprite.name) if other == you else ("chases", sprite.name, other)
             if traits.spawns:
                 yield "spawns", sprite.name, other
+
+
+def _of_mechanics(game: Game, you: str) -> Iterator[tuple[str, ...]]:
+    for rule in game.rules:
+        traits = traits_of_rule(game, rule)
+        if rule.partner == EDGE:
+            if traits.wraps and traits_of_type(game, rule.actor).flies:
+                yield "wraps", rule.actor
+        elif rule.actor == you:
+            yield from [("carries", rule.partner)] * traits.carries + [
+                ("crushes", rule.partner)
+            ] * traits.crushes
+        elif rule.partner == you and traits.needs_holder and rule.amount > 0 and rule.resource != rule.actor:
+            yield "opens", rule.resource or "", rule.actor
+        elif traits.breeds and rule.actor != rule.partner:
+            yield "breeds", rule.actor, rule.partner
 
 
 def _of_endings(game: Game) -> Iterator[tuple[str, ...]]:

@@ -89,7 +89,7 @@ class Frame:
         if len(gone):
             suspects = np.append(gone, np.array([avatar] * busy, int))
         else:
-            suspects = [avatar] if busy else change.active[self.context.under[change.active] != 0]
+            suspects = np.array([avatar]) if busy else change.active[self.context.under[change.active] != 0]
         if not len(suspects):
             return UNKNOWN
         first = suspects[0]

@@ -11,7 +11,7 @@ from ..rules.parameters import PERIODS
 from ..syntax.game import MAX_TYPES
 from .events import TURNED, Event, Fate, Frame
 from .pursuit import chasers_of, pursuits
-from .records import UNKNOWN, Record
+from .records import UNKNOWN, Record, Role
 from .scenes import HEADER_LENGTH, Header, scene_of
 
 MAX_SCENES, MAX_RECORDS, MAX_LEDGERS = 1024, 16_384, 256
@@ -60,6 +60,9 @@ class Journal:
         chases = len(chasers_of(vocabulary)), MAX_TYPES, 2
         self._rests = np.zeros((MAX_LEDGERS, *chases, _SUBSETS.shape[1]), np.float32)
         self._steps = np.zeros((MAX_TYPES, *chases), np.float32)
+        self.met = np.zeros(
+            (MAX_TYPES, MAX_TYPES + 1), bool
+        )  # pairs that share a scene; the edge is the last partner
         self._sorts: dict[Hashable, _Sort] = {}
         self._routine: dict[int, int] = {}  # the scene for each key of a frame, which saves looking again
         self._num_records = self._num_ledgers = self._movers = 0
@@ -146,6 +149,10 @@ class Journal:
             max(self._num_records, start + len(records)),
         )
         self.revision += 1
+        kind, acting = records[header[Header.SUBJECT], Record.KIND], records[:, Record.ROLE] != Role.BACKDROP
+        self.met[kind, records[acting & (records[:, Record.ROLE] != Role.SUBJECT), Record.KIND]] = True
+        self.met[kind, MAX_TYPES] |= event.subject < frame.count and frame.edges[event.subject].any()
+        self.met[:, :MAX_TYPES] |= self.met[:, :MAX_TYPES].T
         return number
 
     def _count_moves(self, frame: Frame, numbers: np.ndarray) -> None:

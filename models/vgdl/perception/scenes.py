@@ -57,7 +57,7 @@ def scene_of(frame: Frame, event: Event, level: int) -> tuple[np.ndarray, np.nda
     nearest = [frame.gaps(*unpack(pos))[cast].min(initial=CELL) for pos in births[:, Record.POS]]
     order = np.lexsort((nearest, -births[:, Record.ROLE]))[:MAX_CAST]
     records = np.concatenate([records, births[order]])
-    shots = np.flatnonzero(frame.tallies.shots) if change.action == Action.SHOOT else []
+    shots = np.flatnonzero(frame.tallies.shots & (change.action == Action.SHOOT))
     involved = [*records[records[:, Record.ROLE] != Role.BACKDROP, Record.KIND].tolist(), *shots]
     header = np.zeros(HEADER_LENGTH, np.int32)
     header[Header.COUNT : Header.PURSUED] = [

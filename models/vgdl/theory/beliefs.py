@@ -1,7 +1,7 @@
 """Posterior probabilities of rules, from the particles."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -71,6 +71,14 @@ def _implied(game: Game) -> set[Line]:
     return {*(gist(line, game) for line in _lines(game)), *stills}
 
 
+def support_of(samples: Iterable[tuple[float, Game]]) -> Counter[Line]:
+    """The probability of each gist."""
+    support: Counter[Line] = Counter()
+    for weight, game in samples:
+        support.update(dict.fromkeys(_implied(game), weight))  # type: ignore[arg-type]
+    return support
+
+
 def beliefs_of(learner: Learner, rounds: int = DRAWS) -> Beliefs:
     weights, theories = learner.draw(rounds)
     weights, known = softmax(np.log(weights) + learner.speaker_correction(theories)), learner.known
@@ -105,11 +113,9 @@ def _with_majority(game: Game, support: Counter[Line], wordings: dict[Line, Coun
 
 
 def summarise(learner: Learner, samples: tuple[tuple[float, Game], ...]) -> Beliefs:
-    tracker = learner.tracker
-    support: Counter[Line] = Counter()
+    tracker, support = learner.tracker, support_of(samples)
     wordings: dict[Line, Counter[Line]] = defaultdict(Counter)
     for weight, game in samples:
-        support.update(dict.fromkeys(_implied(game), weight))  # type: ignore[arg-type]
         for line in _lines(game):
             wordings[gist(line, game)][line] += weight  # type: ignore[assignment]
     best, shown = _with_majority(learner.game_of(learner.best), support, wordings), learner.game

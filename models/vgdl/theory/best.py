@@ -60,7 +60,12 @@ class Climber:
         theory = self._sweep(theory, Manner.TIDY).theory
         ruled = theory.rules[..., Part.EFFECT].any(-1)
         ruled[:, :-1] |= ruled[:, :-1].T
-        focus = Focus(ruled, 0.1 + theory.colors.any(1), 1)
+        # A colour's numbers may stand in for a rule about it, as a cooldown does for a block.
+        focus = Focus(
+            ruled + 0.5 * theory.colors[:, [Field.SPEED, Field.COOLDOWN]].any(1)[:, None],
+            0.1 + theory.colors.any(1),
+            1,
+        )
         climbed = self._sweep(
             theory,
             Manner.CLIMB,

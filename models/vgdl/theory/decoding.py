@@ -57,10 +57,9 @@ def decode(program: Program, theory: Entries, known: KnownColors, levels: Column
         def _(slot: Scalar) -> None:
             @memory.when(theory.rule(actor, partner, slot, Part.EFFECT) != 0)
             def _() -> None:
-                *parts, levels[program.num_rules.value] = (
-                    theory.rule(actor, partner, slot, part) for part in Part
-                )
-                _decode_rule(program, known, actor, partner, first_held, *parts)
+                rule = {part: theory.rule(actor, partner, slot, part) for part in Part}
+                levels[program.num_rules.value] = rule[Part.LEVELS]
+                _decode_rule(program, known, actor, partner, first_held, rule)
 
     # Rules go by partner, and the avatar is colour 0, so that a push passes down a chain from the avatar.
     @memory.each(count + 1)
@@ -154,11 +153,9 @@ def _decode_rule(
     actor: Scalar,
     partner: Scalar,
     first_held: Scalar,
-    option: Scalar,
-    target: Scalar,
-    reward: Scalar,
-    extra: Scalar,
+    parts: dict[Part, Scalar],
 ) -> None:
+    option, target, reward, extra, _, late = parts.values()
     space, number, kinds = space_of(known.vocabulary), known.vocabulary.number, program.kinds
 
     def fact(read: Callable[[Option], Any]) -> Scalar:
@@ -196,7 +193,7 @@ def _decode_rule(
         amount=fact(lambda o: o.amount) + extra * fact(lambda o: o.sense),
         score=look_up(REWARDS, reward),
         fraction=0,
-        line=jnp.minimum(rule, PASS // 2 - 1) + PASS // 2 * pushes_last,
+        line=jnp.minimum(rule, PASS // 3 - 1) + PASS // 3 * jnp.maximum(2 * pushes_last, late),
         actor_list=actor,
         partner_list=jnp.where(at_edge, NO_LIST, partner),
     )

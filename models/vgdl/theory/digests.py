@@ -12,7 +12,7 @@ from jax import lax
 
 from ..engine import dice
 from ..engine.encoding import EDGE_KIND, Kinds
-from ..engine.program import Program
+from ..engine.program import PASS, Program
 from ..native.scalar import Column, Scalar, has_bit, i32
 from ..syntax.game import MAX_TYPES
 
@@ -61,5 +61,12 @@ def write_digests(program: Program, levels: Column, count: Scalar, digests: Colu
     def _(rule: Scalar) -> None:
         pair = pair_number(table.actor[rule], table.partner[rule])
         named = [column[rule] for column in (table.actor, table.partner, table.product, table.resource)]
-        details = table.effect[rule], table.amount[rule], table.score[rule], levels[rule], *named
+        details = (
+            table.effect[rule],
+            table.amount[rule],
+            table.score[rule],
+            levels[rule],
+            table.line[rule] // (PASS // 3),
+            *named,
+        )
         digests[pair] = _mixed(digests[pair], *details, *(of_kind[kind] for kind in named))

@@ -14,7 +14,7 @@ from .witness import Witness, by_pair
 def everywhere(witness: Witness, capacity: int) -> Focus:
     """Most proposals are refused where something happened, so those places get more."""
     tallies = witness.tallies
-    eventful = by_pair(tallies.events, capacity).any(-1)
+    eventful = by_pair(tallies.events.sum(-1), capacity) > 0
     eventful[:, :-1] |= eventful[:, :-1].T | (tallies.tested[:capacity, :capacity] > 0)
     return Focus(1 + 2 * eventful, 1 + (tallies.own_moves[:capacity] > 0), 1)
 

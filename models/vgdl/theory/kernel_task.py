@@ -7,7 +7,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.tree_util import Partial as Bound
 from scipy.special import softmax
 
 from ppl import Trace
@@ -15,19 +14,19 @@ from ppl.inference.benchmark import Task
 
 from ..engine.session import Session
 from ..native.scalar import on_cpu
-from ..perception.clips import size_for
 from ..rules.catalogue import vocabulary_of
 from ..rules.dialects import COLAS
 from ..rules.grid import Action
 from ..syntax.parser import parse_game
 from . import likelihood
 from .assertions import Assertion, Entry, judge, packed
-from .edits import Aim, aim_anywhere
+from .edits import Aim, aim_at
+from .focus import everywhere
 from .guide import guide_from
 from .learner import Learner
 from .model import game_model
-from .proposals import hastings_move
-from .space import Field, KnownColors, Part, Prior, Theory, shapes_of, space_of
+from .space import Field, KnownColors, Part, Prior, Theory, plainest, space_of
+from .steps import sweeping
 
 _GAME = """BasicGame dialect=colas
     SpriteSet
@@ -57,20 +56,20 @@ def tiny_problem() -> tuple[tuple[Any, ...], Aim]:
     learner.begin(session.observe())
     for action in (Action.LEFT, Action.RIGHT):
         learner.observe(action, session.step(action))
-    learner.check_predictions()
 
     prior = Prior(*(np.zeros_like(table) + (np.arange(table.shape[-1]) == 0) for table in learner.prior))
     prior.color[Field.WIN, :2] = 1 - _MUST_GO, _MUST_GO
     prior.pair[0, Part.EFFECT, list(_effects())] = list(_effects().values())
     known = replace(learner.known, met=np.zeros_like(learner.known.met))
     known.met[_PAIRS] = True
-    clips = learner.store.clips
-    experience = likelihood.experience_of(
-        clips, learner.tallies, learner.capacity, size_for(clips, known.vocabulary, 0), None, 0
-    )
+    experience = learner.witness.experience()
     coins_win = Assertion(0, [[Entry(0, (2, Field.WIN), (1,))]], confidence=0.6)
     args = prior, known, experience, packed([coins_win], prior, known.capacity)
-    aim = aim_anywhere(guide_from(learner.space, prior, known.capacity, learner.tallies, learner.tracker))
+    aim = aim_at(
+        guide_from(learner.space, prior, known.capacity, learner.witness),
+        known,
+        (1, everywhere(learner.witness, known.capacity)),
+    )
     return jax.tree.map(jnp.asarray, (args, aim))
 
 
@@ -85,7 +84,7 @@ def exact_features(prior: Prior, known: KnownColors, experience: Any, assertions
     """Their posterior means, from every one of the 324 theories."""
     rows, scores = [], []
     for *effects, wall_goes, coin_goes in itertools.product(*[_effects()] * 4, (0, 1), (0, 1)):
-        theory = Theory(*(np.zeros(shape, np.int32) for shape in shapes_of(known.capacity)))
+        theory = plainest(known.capacity)
         theory.rules[(*_PAIRS, 0, Part.EFFECT)], theory.colors[1:3, Field.WIN] = (
             effects,
             (wall_goes, coin_goes),
@@ -103,9 +102,9 @@ def rules_task() -> Task:
     args, aim = tiny_problem()
 
     def statistic(trace: Trace) -> jax.Array:
-        return features(trace.retval.theory)
+        return features(trace.retval)
 
-    move, exact = Bound(hastings_move, aim), exact_features(*args)
+    move, exact = sweeping(aim, 10), exact_features(*args)
     return Task.from_model(
         "rules",
         game_model,
@@ -115,5 +114,5 @@ def rules_task() -> Task:
         move,
         exact=exact,
         num_particles=20,
-        num_steps=200,
+        num_steps=40,
     )

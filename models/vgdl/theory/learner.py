@@ -218,6 +218,10 @@ class Learner:
         guide = guide_from(self.space, self.prior, self.capacity, self.witness)
         return with_advice(guide, self.prior, self._suggestions)
 
+    def aim(self, target: Target) -> Aim:
+        """For moves anywhere, guided by experience and the best theory."""
+        return self._aim(with_theory(self._guide(), self.best), target)
+
     def _aim(self, guide: Theory, target: Target, standing: Fit | None = None) -> Aim:
         foci = [(1.0, everywhere(self.witness, self.capacity))]
         if standing and standing.faults:  # the particles were most likely surprised in the same way
@@ -234,9 +238,7 @@ class Learner:
         if not self.inference.weighted:
             return particles_of(self.population)
         target, rng = self.target, np.random.default_rng([self._seed, 5, self._frames])
-        kept, aim = jax.device_put(
-            (jax.tree.map(np.array, target), self._aim(with_theory(self._guide(), self.best), target))
-        )
+        kept, aim = jax.device_put((jax.tree.map(np.array, target), self.aim(target)))
         moves = DRAW_MOVES * (int(target.known.met.sum()) + len(self.tracker.colors))
         population = weighted_step(_key_from(rng), self.population, kept, aim, 2 * moves)
         theories = []

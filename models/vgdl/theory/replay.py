@@ -36,7 +36,7 @@ LEAST_BONUS = (
 )
 # A chaser's bearing is unknown at some rests, and it lasts. So no more than this many count in one scene, by whether
 # the kind has ever moved.
-BLIND_RESTS = 64, 4
+BLIND_RESTS = 64, 12
 
 
 class Replay(Chance):

@@ -61,6 +61,7 @@ class Part(IntEnum):
     REWARD = 2
     EXTRA = 3  # how much further from 0 its amount is than its option's
     LEVELS = 4  # those on which it holds
+    LATE = 5  # it has its turn after the other rules of its pass
 
 
 class Clock(IntEnum):
@@ -257,6 +258,7 @@ def default_prior(space: Space, capacity: int) -> Prior:
             parameters.SCORE.weights[:width],
             mixture(([1], 0.6), ((index[:width] > 0) / np.maximum(index[:width], 1), 0.4), width=width),
             listed(*levels, width=width),
+            listed(0.9, 0.1, width=width),
         ]
         for interacts in (0.25, 0.02)
     ]

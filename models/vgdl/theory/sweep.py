@@ -85,8 +85,8 @@ class _Chain:
 
     def uniform(self) -> Scalar:
         self.draws.value += 1
-        words = (lax.bitcast_convert_type(x, np.uint32) for x in (self.seed, self.draws.value))
-        return (f32(i32(dice.roll(*words, np.uint32(0), np.uint32(0)))) + 0.5) * 2.0**-dice.BITS
+        seed, draws = (lax.bitcast_convert_type(x, np.uint32) for x in (self.seed, self.draws.value))
+        return (f32(i32(dice.roll(seed, draws, np.uint32(0), np.uint32(0)))) + 0.5) * 2.0**-dice.BITS
 
     def pick(self, running_sum: Any, length: int) -> Scalar:
         """By bisection. One that has no weight is never picked."""

@@ -55,7 +55,10 @@ class Witness:
     def known(self, capacity: int) -> KnownColors:
         tracker, slot = self.tracker, np.full(capacity, -1, np.int32)
         slot[tracker.resources] = range(len(tracker.resources))
-        seen, met = np.arange(capacity) < len(tracker.colors), by_pair(self.tallies.met, capacity)
+        seen, met = (
+            np.arange(capacity) < len(tracker.colors),
+            by_pair(self.tallies.met | self.journal.met, capacity),
+        )
         return KnownColors(seen, tracker.controlled[:capacity].copy(), slot, met, self.vocabulary)
 
     def experience(self, simulations: int = 0) -> Experience:

@@ -20,7 +20,12 @@ FORMAT, VERSION = "hearsay-run", 2
 def beliefs_as_json(beliefs: Beliefs | None) -> list[dict[str, Any]]:
     statements = beliefs.statements if beliefs else ()
     return [
-        {"text": belief.text, "probability": round(belief.probability, 4), "hearsay": belief.hearsay}
+        {
+            "text": belief.text,
+            "probability": round(belief.probability, 4),
+            "hearsay": belief.hearsay,
+            "rival": belief.rival and {"text": belief.rival[0], "probability": round(belief.rival[1], 4)},
+        }
         for belief in statements
     ]
 

@@ -57,7 +57,10 @@ class LiveProgress:
 
 
 def beliefs_text(beliefs: Beliefs) -> str:
-    lines = ["Beliefs:", *(f"  {b.probability:4.0%}  {b.text}" for b in beliefs.statements if not b.hearsay)]
+    lines = ["Beliefs:"]
+    for belief in (belief for belief in beliefs.statements if not belief.hearsay):
+        lines.append(f"  {belief.probability:4.0%}  {belief.text}")
+        lines += [f"        or, at {belief.rival[1]:.0%}: {belief.rival[0]}"] if belief.rival else []
     lines += [f"  Told, but untested: {belief.text}" for belief in beliefs.statements if belief.hearsay]
     if beliefs.untested:
         lines.append(f"  Never touched, so still uncertain: {', '.join(beliefs.untested)}.")

@@ -60,8 +60,10 @@ def beliefs_by_color(beliefs: Beliefs) -> list[dict[str, Any]]:
         return min(types, key=lambda sprite: sprite.name in game.avatars).color if types else ""
 
     groups: dict[str, list[tuple[str, float | None]]] = {}
-    for text, probability, line, hearsay in beliefs.statements:
+    for text, probability, line, hearsay, rival in beliefs.statements:
         groups.setdefault(subject(line), []).append((text, None if hearsay else round(probability, 2)))
+        if rival and not hearsay:
+            groups[subject(line)].append((f"Or: {rival[0]}", round(rival[1], 2)))
     untested = {game[name].color for name in beliefs.untested}
     return [
         {"color": color, "statements": rows, "untested": color in untested} for color, rows in groups.items()

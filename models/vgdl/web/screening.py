@@ -22,7 +22,7 @@ from .display import beliefs_by_color, scene_of
 from .recording import Terms
 from .requests import Refusal
 
-_BELIEFS_EVERY = 4  # key presses
+_BELIEFS_EVERY, _DRAWS = 8, 2  # key presses, and draws from each particle
 _PATIENCE = 0.25  # seconds that a request waits for the agent, before answering that it is busy
 
 
@@ -133,7 +133,7 @@ class _Show:
     def _note_beliefs(self, progress: Progress) -> None:
         self._keys_pressed += 1
         due = self._keys_pressed >= _BELIEFS_EVERY or progress.observation.over
-        if due and (beliefs := self._run.beliefs()):
+        if due and (beliefs := self._run.beliefs(_DRAWS)):
             self._mind["beliefs"], self._keys_pressed = beliefs_by_color(beliefs), 0
 
     def _end_episode(self, episode: Episode) -> None:

@@ -50,13 +50,15 @@ def read_recording(shared, path):
     return load_game(folder), header, frames
 
 
-def watch(learner, game, actions, level=0, seed=0):
-    """Show a learner one episode, without letting it think."""
+def watch(learner, game, actions, level=0, seed=0, thinks=False):
+    """Show a learner one episode."""
     session = Session(game, level, seed)
     learner.begin(session.observe(), level)
     for action in map(parse_action, actions):
         observation = session.step(action)
         learner.observe(action, observation)
+        if thinks:
+            learner.think()
         if observation.over:
             break
     return learner
@@ -114,7 +116,7 @@ def theory_of(game, colors, capacity=16):
                 kinds.get(rule.product or rule.resource, capacity - 1) if rule.product or rule.resource else 0
             )
             score = rule.score + sum(other.score for other in rules if other not in acting) * (slot == 0)
-            theory.rules[(*pair, slot)] = index, target, list(REWARDS).index(score), extras[index], 0
+            theory.rules[(*pair, slot)] = index, target, list(REWARDS).index(score), extras[index], 0, 0
     for ending in game.endings:
         field = Field.WIN if ending.win else Field.LOSS
         rivals = [
@@ -133,7 +135,7 @@ def theory_of(game, colors, capacity=16):
     return theory
 
 
-def prior_game(rng, num_colors=6, size=(9, 7), crowd=0.3, dialect="colas"):
+def prior_game(rng, num_colors=6, size=(9, 7), crowd=0.3, dialect="colas", with_theory=False):
     """Rules straight from the prior, on a random level with no walls round it."""
     theory, known = draw_theory(rng, num_colors, dialect)
     game = game_of_theory(theory, known, list(PALETTE)[:num_colors])
@@ -141,4 +143,5 @@ def prior_game(rng, num_colors=6, size=(9, 7), crowd=0.3, dialect="colas"):
     cells = np.where(rng.random(size[::-1]) < crowd, rng.choice(list(chars[1:]), size[::-1]), ".")
     cells.flat[rng.integers(cells.size)] = "A"
     mapping = tuple((char, (color.lower(),)) for char, color in zip(chars, PALETTE, strict=False))
-    return replace(game, mapping=mapping, levels=(tuple(map("".join, cells)),))
+    game = replace(game, mapping=mapping, levels=(tuple(map("".join, cells)),))
+    return (game, theory, list(PALETTE)[:num_colors]) if with_theory else game

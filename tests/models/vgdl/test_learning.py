@@ -114,10 +114,19 @@ def test_a_generated_game_is_hard_for_random_keys_and_is_learned():
     assert learn(game, max_frames=500).levels_won == 2
 
 
+def test_a_generated_game_of_the_other_dialect_has_its_mechanics():
+    game = generate_game(3, theme="portal", levels=1, dialect="empa")
+    assert game.dialect == "empa" and {"collectResource", "killIfOtherHasMore"} <= {
+        rule.effect for rule in game.rules
+    }
+
+
 def test_lives_and_nauc_follow_their_definitions():
     attempts = [(0, "lost"), (0, "won"), (1, "cut off"), (1, "won"), (2, "won")]
     record = Record("game", 3, 4, tuple(Attempt(*attempt, 10, 0) for attempt in attempts), 0, 0)
     assert (record.lives_lost, record.curve, record.nauc) == (2, [0, 1, 3, 3], 7 / 12)
+    assert record.efficiency == 3 / 3 * 3 / 50
+    assert replace(record, attempts=record.attempts[:3]).efficiency == 1 / 3 * 1 / 20
     cut = learn(replace(ROOM, levels=(("wwwww", "wawgw", "wwwww"),)), oracle=True, lives=2, max_frames=9)
     assert [attempt[1:3] for attempt in cut.attempts] == [("cut off", 9)] * 2
 

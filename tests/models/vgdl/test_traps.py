@@ -8,15 +8,12 @@ from ppl.models.vgdl import learn
 from ppl.models.vgdl.agent.board import Board
 from ppl.models.vgdl.agent.goals import Agenda
 from ppl.models.vgdl.agent.knowledge import certainty
+from ppl.models.vgdl.agent.objectives import Outlook
 from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.language.listening.advice import Advice, HeardAdvice
-from ppl.models.vgdl.perception.clips import OPEN_SURPRISES, SURPRISES, Clip, ClipStore
 from ppl.models.vgdl.perception.tracker import Tracker
 from ppl.models.vgdl.theory.learner import Learner
-from ppl.models.vgdl.theory.likelihood import NO_RIVAL
-from ppl.models.vgdl.theory.pruning import Draft
-from ppl.models.vgdl.theory.space import Field, Part
-from tests.models.vgdl.support import index_of, small_game, theory_of, watch
+from tests.models.vgdl.support import small_game, watch
 
 BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
 
@@ -83,8 +80,8 @@ def test_a_still_thing_is_shot_once_the_known_way_to_win_has_failed():
         tracker.begin(Session(game, 0, 0).observe())
         names = np.array([sprite.name for sprite in game.types])
         untested = np.outer(names == "shot", names == "urn")
-        knowledge = replace(certainty(game, tracker), untested=untested, thwarted=thwarted)
-        return next(iter(Agenda(knowledge, Board(game, tracker), restless=False))).text
+        knowledge = replace(certainty(game, tracker), untested=untested, setbacks=int(thwarted))
+        return next(iter(Agenda(Outlook(knowledge, Board(game, tracker), 4), restless=False))).text
 
     assert (first_goal(False), first_goal(True)) == ("win: remove every black", "explore: shoot gold")
 
@@ -108,17 +105,11 @@ def test_a_box_that_stayed_put_is_taken_to_be_blocked_and_not_resting():
         "ab.w.",
     )
     learner = watch(Learner(), game, ["NOOP"] * 8 + ["RIGHT"] * 2)
-    learner.check_predictions()
-    experience, colors = learner._experience(learner.store.clips), learner.tracker.colors
-
-    scoring = learner.scoring(experience)
-    resting, box = theory_of(game, colors), colors.index("ORANGE")
-    resting.rules[box, colors.index("GRAY")], resting.colors[box, Field.COOLDOWN] = 0, 4
-    resting.rules[0, box, 0, Part.EFFECT] = index_of("reverseDirection")
-    assert not scoring(resting, NO_RIVAL)[1].mistaken.any()
-    best = Draft(resting, learner.known, learner.prior, scoring).theory
-    assert best.colors[box, Field.COOLDOWN] == 0
-    assert np.array_equal(best.rules, theory_of(game, colors).rules)
+    assert [(r.actor, r.partner, r.effect) for r in learner.game.rules] == [
+        ("orange", "blue", "bounceForward"),
+        ("orange", "gray", "stepBack"),
+    ]
+    assert learner.game["orange"].cooldown <= 1
 
 
 def test_advice_about_what_moves_is_not_about_ones_own_shots():
@@ -132,27 +123,62 @@ def test_advice_about_what_moves_is_not_about_ones_own_shots():
     assert {claim.colors for claim in heard.claims[0] if claim.predicate in ("win", "shot")} == {("BLACK",)}
 
 
-def test_mispredictions_are_kept_again_once_the_old_ones_are_explained():
-    store = ClipStore()
-
-    def kept():
-        return sum(store.offer(Clip([], np.zeros((1, 1)), set()), mistake=4) for _ in range(20))
-
-    assert (kept(), kept()) == (OPEN_SURPRISES, 0)
-    for _ in range(SURPRISES):
-        store.review([0] * len(store.clips))
-        kept()
-    assert len(store.clips) == SURPRISES
-
-
 def test_a_death_by_a_wall_is_not_taken_for_a_drop_into_it():
     game = small_game(f"{BASICS}; trap > Immovable color=RED", "avatar trap > killSprite", "at/ww")
     learner = watch(Learner(), game, ["RIGHT"])
-    learner.check_predictions()
-    scoring, colors = learner.scoring(learner._experience(learner.store.clips)), learner.tracker.colors
-    roundabout = theory_of(replace(game, rules=()), colors)
-    for color, effect in (("RED", "turnAround"), ("GRAY", "killSprite")):
-        roundabout.rules[0, colors.index(color), 0, Part.EFFECT] = index_of(effect)
-    assert not scoring(roundabout, NO_RIVAL)[1].mistaken.any()
-    best = Draft(roundabout, learner.known, learner.prior, scoring).theory
-    assert np.array_equal(best.rules, theory_of(game, colors).rules)
+    assert [(r.actor, r.partner, r.effect) for r in learner.game.rules] == [("blue", "red", "killSprite")]
+
+
+def test_a_door_that_takes_three_keys_is_learned_and_passed_on():
+    game = small_game(
+        f"{BASICS}; key > Resource limit=5 color=GOLD; door > Immovable color=BROWN",
+        "avatar wall > stepBack; key avatar > collectResource; door avatar > killIfOtherHasMore resource=key limit=3",
+        room("a.d...k", "k......", "......k"),
+        room("k.....d", "a...k..", "k....k."),
+        endings="SpriteCounter stype=door win=True",
+        dialect="empa",
+    )
+    result = learn(game, lives=1, max_frames=400, frames_per_key=1)
+    assert result.levels_won == 2
+    assert [rule.amount for rule in result.theory.rules if rule.effect == "killIfOtherHasMore"] == [3]
+    assert "You need to hold enough gold to open brown." in result.advice
+
+
+def test_a_chaser_is_dug_a_way_to_what_it_seeks():
+    game = small_game(
+        "avatar > ShootAvatar stype=spade color=BLUE; wall > Immovable color=GRAY; earth > Immovable color=BROWN;"
+        "spade > Flicker limit=2 color=WHITE;"
+        "mole > Chaser stype=home cooldown=4 color=PINK; home > Immovable color=GOLD",
+        "avatar wall > stepBack; mole wall > stepBack; mole earth > stepBack; avatar earth > stepBack;"
+        "earth spade > killSprite; mole home > killSprite",
+        room("m...ee...h", "....ee....", "a...ee...."),
+        endings="SpriteCounter stype=mole win=True",
+        dialect="empa",
+    )
+    assert learn(game, lives=1, max_frames=500, frames_per_key=1).levels_won == 1
+
+
+def test_a_river_is_crossed_by_waiting_for_a_raft():
+    game = small_game(
+        f"{BASICS}; float > Resource limit=1 color=WHITE; sea > Immovable color=GREEN; gem > Immovable color=GOLD;"
+        "raft > Missile speed=0.2 color=BROWN",
+        "avatar wall > stepBack; raft wall > reverseDirection; gem avatar > killSprite;"
+        "avatar raft > changeResource resource=float value=2; avatar sea > changeResource resource=float value=-1;"
+        "avatar sea > killIfHasLess resource=float limit=-1",
+        room("wwwwwwwwgw", "r.......ss", "wwwwwwww.w", "a........w"),
+        endings="SpriteCounter stype=avatar win=False; SpriteCounter stype=gem win=True",
+        dialect="empa",
+    )
+    assert learn(game, oracle=True, lives=1, max_frames=300, frames_per_key=1).levels_won == 1
+
+
+def test_a_spoilt_level_is_given_up_long_before_its_time_runs_out():
+    game = small_game(
+        f"{BASICS}; box > Passive color=ORANGE; hole > Immovable color=BLACK; trap > Immovable color=RED",
+        "box avatar > bounceForward; box wall > stepBack; avatar wall > stepBack; box hole > killSprite;"
+        "avatar trap > killSprite",
+        room("b..h", ".a..", "...t"),
+        endings="SpriteCounter stype=avatar win=False; SpriteCounter stype=hole win=True",
+    )
+    (attempt,) = learn(game, oracle=True, lives=1).attempts
+    assert attempt.outcome == "lost" and attempt.frames < 200

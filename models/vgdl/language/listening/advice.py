@@ -74,7 +74,7 @@ class HeardAdvice:
             (teacher, claim): Assertion(teacher, pattern, confidence)
             for teacher, claims in enumerate(self.claims)
             for claim, confidence in claims.items()
-            if (pattern := pattern_of(claim, learner.tracker, learner.space))
+            if (pattern := pattern_of(claim, learner.tracker, learner.space, learner.capacity))
         }
 
     def assertions(self, learner: Learner) -> tuple[list[Assertion], list[Assertion]]:

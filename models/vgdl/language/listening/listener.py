@@ -6,22 +6,19 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ppl.errors import InputError
 
-from ..claims import BINARY, FACTS, GENERAL, UNARY, Claim
+from ..claims import BINARY, FACTS, GENERAL, MECHANICS, UNARY, Claim
 from .grounding import ground
+from .mechanics import mechanics_in
 from .naming import name_of
 from .network import claim_logits, encode, link_logits, sigmoid, states_of
 from .passages import passages_in
 from .reading import Reading, check_length
 from .words import MENTION, Words, words_of
-
-if TYPE_CHECKING:
-    pass
 
 WEIGHTS, VERSION = Path(__file__).with_name("listener.npz"), 2
 TEMPERATURE = 1.5  # the networks are surer of the speaker's English than they should be of anyone else's
@@ -37,6 +34,8 @@ def cues(claims: Mapping[Claim, float], colors: Sequence[str], named: Collection
     column, row = {place: n for n, place in enumerate(places)}, {color: n for n, color in enumerate(colors)}
     table = np.zeros((len(colors), len(places)))
     for (predicate, about), confidence in claims.items():
+        if predicate in MECHANICS:
+            continue
         cells = [(row[color], column[predicate, n]) for n, color in enumerate(about) if color in row]
         for cell in cells if about else [(slice(None), column[predicate, 0])]:
             table[cell] = np.maximum(table[cell], confidence)
@@ -63,7 +62,8 @@ class BuiltInListener:
         check_length(message)
         own = [name_of(color) for color in colors]
         sentences = [words_of(text, own, self._vocabulary) for text in self.passages(message, colors)]
-        reading, claims, named = ground(sentences, [self._hear(words) for words in sentences], colors, moving)
+        heard = [mechanics_in(words_of(words.text, own)) or self._hear(words) for words in sentences]
+        reading, claims, named = ground(sentences, heard, colors, moving)
         table = sigmoid(cues(claims, colors, named) @ self._facts)
         table[0] = 0
         rows = zip(colors, table.tolist(), strict=True)

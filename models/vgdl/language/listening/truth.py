@@ -30,6 +30,10 @@ _CONTACTS: dict[str, tuple[Callable[[EffectTraits], Any], tuple[int, ...]]] = {
     "shot": (lambda effect: effect.removes, _SECOND),
     "destroys": (lambda effect: effect.removes, _SECOND),
     "push_into": (lambda effect: effect.removes, _EITHER),
+    "opens": (lambda effect: effect.needs_holder, _SECOND),
+    "carries": (lambda effect: effect.carries, _FIRST),
+    "crushes": (lambda effect: effect.crushes, _FIRST),
+    "breeds": (lambda effect: effect.breeds, _FIRST),
     "shoves": (lambda effect: effect.pushes, _EITHER),
 }
 _CLASSES: dict[str, Callable[[ClassTraits], Any]] = {
@@ -49,7 +53,7 @@ def contact_of(claim: Claim, tracker: Tracker) -> tuple[int, int] | None:
     kinds = _kinds(claim, tracker)
     if claim.predicate == "shot":
         return (int(tracker.is_shot.argmax()), kinds[0]) if tracker.is_shot.any() else None
-    if claim.predicate == "shields":
+    if claim.predicate in ("shields", "opens"):
         return YOU, kinds[1]
     if claim.predicate in (*_CONTACTS, "safe"):
         return (YOU, kinds[0]) if len(kinds) == 1 else (kinds[0], kinds[1])
@@ -72,7 +76,7 @@ def _pushes(space: Space, actor: int, partner: int) -> list[list[Entry]]:
     return [push + other + reverse for push, other in zip(pushes, beside, strict=True)]
 
 
-def pattern_of(claim: Claim, tracker: Tracker, space: Space) -> Pattern:
+def pattern_of(claim: Claim, tracker: Tracker, space: Space, capacity: int) -> Pattern:
     """Empty for a claim that no few entries of a theory decide."""
     predicate, kinds = claim.predicate, _kinds(claim, tracker)
     if pair := contact_of(claim, tracker):
@@ -82,6 +86,8 @@ def pattern_of(claim: Claim, tracker: Tracker, space: Space) -> Pattern:
         if predicate == "shields":
             spared = _rule(*pair, space.options_that(lambda effect: effect.spares_holder), kinds[0])
             return spared + _rule(pair[1], YOU, space.options_that(lambda effect: effect.gives < 0), kinds[0])
+        if predicate == "opens":
+            return _rule(pair[1], YOU, space.options_that(_CONTACTS[predicate][0]), kinds[0])
         if predicate in ("push", "shoves"):
             return _pushes(space, *pair) + _pushes(space, *pair[::-1])
         trait, sides = _CONTACTS[predicate]
@@ -103,6 +109,8 @@ def pattern_of(claim: Claim, tracker: Tracker, space: Space) -> Pattern:
         return [
             [Entry(_COLORS, (kinds[0], Field.WIN if predicate == "win" else Field.LOSS), (JOINTLY, ALONE))]
         ]
+    if predicate == "wraps":
+        return _rule(kinds[0], capacity, space.options_that(lambda effect: effect.wraps))
     if predicate == "survive":
         return [[Entry(_CLOCK, (Clock.OUTCOME,), (TIME_WINS,))]]
     if predicate == "shoots":
@@ -121,10 +129,12 @@ def is_tested(claim: Claim, company: Collection[Claim], learner: Learner) -> boo
         if predicate == "kills":  # a touch that something held made safe says nothing
             caught = acts[1] and not tracker.resources  # a mover that vanishes is never seen in contact
             return bool(acts[0] or caught) or (kinds[0], ()) in tallies.touched_holding
-        if predicate == "shields":
+        if predicate in ("shields", "opens"):
             slot = tracker.resources.index(kinds[0]) if kinds[0] in tracker.resources else None
             return any(kind == kinds[1] and slot in held for kind, held in tallies.touched_holding)
         return bool(tallies.tested[pair] or any(acts))
+    if predicate == "wraps":
+        return bool(learner.shown.rules[kinds[0], -1].any())
     if predicate == "leads":
         return bool(tallies.is_portal[kinds[0]])
     if predicate == "spawns":

@@ -17,9 +17,16 @@ if TYPE_CHECKING:
 
 SURE, LIKELY = 0.85, 0.6  # the posterior probability at which a claim is stated, and at which it is hedged
 SHORT = 700  # characters, past which only what decides winning and losing is added
-_VITAL = ("player", "bullet", "shoots", "survive", "win", "protect", "shields", "kills")
-_TOOLS = ("push_into", "leads", "teleport", "shot", "changes", "shoves", "push", "resource")
+_VITAL = ("player", "bullet", "shoots", "survive", "win", "protect", "shields", "opens", "kills", "crushes")
+_TOOLS = ("push_into", "leads", "teleport", "shot", "changes", "shoves", "push", "resource", "carries")
 _BACKGROUND = ("destroys", "becomes", "collect", "hunts", "spawns", "safe")
+_MECHANICS = {
+    "opens": "You need to hold enough {0} to open {1}.",
+    "carries": "You can ride on {0}.",
+    "crushes": "{0} crushes you if it falls on you.",
+    "breeds": "{0} multiplies when it touches {1}.",
+    "wraps": "{0} wraps around the edge.",
+}
 
 
 def write_advice(source: Beliefs | Game, *, seed: int = 0, model: "LanguageModel | None" = None) -> str:
@@ -111,7 +118,12 @@ def _sentences(game: Game, support: dict[Claim, float], rng: Random) -> list[Sen
     if player and stated and stated[0].claims == {Claim("player", (player.color,))}:
         keys = "arrow" if traits_of_type(game, player.name).climbs else "left and right arrow"
         stated[0] = stated[0]._replace(text=f"{stated[0].text[:-1]}, and move with the {keys} keys.")
-    return stated + hedged
+    plain = [
+        Sentence(_MECHANICS[claim.predicate].format(*claim.colors).capitalize(), frozenset([claim]))
+        for claim in sure
+        if claim.predicate in _MECHANICS
+    ]
+    return stated + plain + hedged
 
 
 def _admissions(beliefs: Beliefs, support: Collection[Claim]) -> list[Sentence]:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppl.errors import InputError
-from ppl.models.vgdl.language.claims import FACTS, MAX_LENGTH, Claim
+from ppl.models.vgdl.language.claims import FACTS, MAX_LENGTH, MECHANICS, Claim
 from ppl.models.vgdl.language.listening.listener import WEIGHTS, BuiltInListener, built_in_listener
 from ppl.models.vgdl.language.listening.network import Batch, states_of
 from ppl.models.vgdl.language.training.__main__ import train
@@ -248,3 +248,26 @@ def test_people_are_understood(shared, benchmark_script, capsys):
     _, named, _, precision, _ = capsys.readouterr().out.splitlines()
     assert float(named.split()[4]) > 0.88
     assert float(precision.split()[1]) > 0.75
+
+
+@pytest.mark.parametrize(
+    ("message", "heard"),
+    [
+        ("You need to hold enough gold to open brown.", ["holding enough gold lets you remove brown"]),
+        ("Collect 3 gold keys to unlock the brown door!", ["holding enough gold lets you remove brown"]),
+        (
+            "The brown door only opens once you have the gold key.",
+            ["holding enough gold lets you remove brown"],
+        ),
+        ("Ride the brown logs across the river.", ["brown carries you"]),
+        ("Gold crushes you if it falls on you.", ["gold kills you by falling on you"]),
+        ("Gold multiplies when it touches brown.", ["gold multiplies at brown"]),
+        ("Brown wraps around the edge.", ["brown comes back from the far edge"]),
+        ("Gold does not open brown.", []),
+        ("Does gold open brown?", []),
+        ("Someone said gold opens brown.", []),
+    ],
+)
+def test_mechanics_are_read_from_plain_statements_alone(message, heard):
+    claims = built_in_listener().read(message, ["BLUE", "GOLD", "BROWN"]).claims
+    assert [str(claim) for claim in claims if claim.predicate in MECHANICS] == heard

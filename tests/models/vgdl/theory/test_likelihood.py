@@ -5,24 +5,26 @@ import numpy as np
 import pytest
 
 from ppl.models.vgdl import bundled_games, load_game
+from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.generation.themes import draw_theory
-from ppl.models.vgdl.perception.clips import MAX_CLIPS, size_for
-from ppl.models.vgdl.perception.records import GONE, Record
+from ppl.models.vgdl.perception.journal import MAX_SCENES
 from ppl.models.vgdl.rules.grid import Action
-from ppl.models.vgdl.theory import likelihood
 from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.likelihood import fit
-from ppl.models.vgdl.theory.space import JOINTLY, Field
+from ppl.models.vgdl.theory.model import as_choices, game_model
+from ppl.models.vgdl.theory.space import JOINTLY, Clock, Field, Part
+from ppl.models.vgdl.theory.sweep import Manner, sweep
 from tests.models.vgdl.support import TEN_GAMES, prior_game, read_recording, small_game, theory_of, watch
 
+BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
 
-def evidence(learner, simulations=None, seed=0):
-    learner.check_predictions()
-    clips = learner.store.clips
-    size = size_for(clips, learner.space.vocabulary, 0)
-    return learner.known, likelihood.experience_of(
-        clips, learner.tallies, learner.capacity, size, simulations, seed
-    )
+
+def evidence(learner, simulations=0):
+    return learner.known, learner.witness.experience(simulations)
+
+
+def fit_of(game, learner):
+    return fit(theory_of(game, learner.tracker.colors), *evidence(learner))
 
 
 def random_play(game, episodes=3):
@@ -39,9 +41,14 @@ def test_the_space_holds_each_of_the_papers_games(shared, name):
     for path in sorted((shared / "vgdl" / "recordings" / name).glob("lvl[03]_ep0*")):
         game, header, frames = read_recording(shared, path)
         watch(learner, game, [frame["action"] for frame in frames[1:]], header["level"])
-    result = fit(theory_of(game, learner.tracker.colors), *evidence(learner))
-    assert len(learner.store.clips) > 5
-    assert (np.count_nonzero(result.mistaken), result.contradicted, result.wrong_endings) == (0, 0, 0)
+    assert learner.witness.journal.count > 20
+    assert fit_of(game, learner).faults == 0
+
+
+@pytest.mark.parametrize("name", ["bait", "frogs", "variant_frogs_1", "variant_sokoban_2", "variant_zelda_1"])
+def test_the_space_holds_games_of_the_other_dialect(shared, name):
+    game = load_game(shared / "vgdl" / "empa" / "games" / name)
+    assert fit_of(game, random_play(game)).faults == 0
 
 
 @pytest.mark.parametrize("name", bundled_games())
@@ -49,87 +56,145 @@ def test_the_true_rules_explain_random_play_and_no_rules_do_not(name):
     game = load_game(name)
     learner = random_play(game)
     theory = theory_of(game, learner.tracker.colors)
-    assert not fit(theory, *evidence(learner)).mistaken.any()
-    assert fit(theory._replace(rules=0 * theory.rules), *evidence(learner)).mistaken.any()
-
-
-def test_the_closed_form_agrees_with_the_estimate_from_simulations():
-    game = load_game("orchard")
-    learner = random_play(game)
-    theory = theory_of(game, learner.tracker.colors)
-    exact = np.exp(fit(theory, *evidence(learner)).scores)
-    estimates = np.exp([fit(theory, *evidence(learner, 20, 10**6 * seed)).scores for seed in range(200)])
-    assert (exact < 0.3).sum() > 5
-    # The estimate takes events as independent, so it counts a random move again for each death that it causes.
-    deathless = [n for n, clip in enumerate(learner.store.clips) if GONE not in clip.records[:, Record.NEXT]]
-    assert estimates.mean(0)[deathless] == pytest.approx(exact[deathless], rel=0.15)
-    assert (estimates.mean(0) < 1.15 * exact).all()
-
-
-@pytest.mark.parametrize("name", ["orchard", "raiders", "vault"])
-def test_a_rival_changes_no_score_but_a_hopeless_one(name):
-    game = load_game(name)
-    learner = random_play(game)
-    assert set(walk_with_rivals(learner, theory_of(game, learner.tracker.colors), 400)) == {False, True}
+    assert not fit(theory, *evidence(learner)).exceptions.any()
+    assert fit(theory._replace(rules=0 * theory.rules), *evidence(learner)).exceptions.any()
 
 
 @pytest.mark.parametrize("dialect", ["colas", "empa"])
-def test_a_rival_changes_no_score_among_theories_from_the_prior(dialect):
-    hopeless = []
+def test_every_frame_counts_at_its_exact_odds(dialect):
+    """In a corridor of two cells a wanderer has one way out of four, at every third frame."""
+    game = small_game(
+        f"{BASICS}; bat > RandomNPC cooldown=3 color=RED",
+        "bat wall > stepBack",
+        "wwww..a/wb.w.../wwww...",
+        dialect=dialect,
+    )
+    session, learner, expected = Session(game, 0, 1), Learner(dialect=dialect), 0.0
+    learner.begin(before := session.observe())
+    for time in range(1, 601):
+        learner.observe(Action.NOOP, after := session.step(Action.NOOP))
+        expected += np.log(0.75 if np.array_equal(before.x, after.x) else 0.25) * (time % 3 == 0)
+        before = after
+    assert learner.witness.journal.count < 40
+    # A few of the first rests, before its beat is known, count as one.
+    assert fit_of(game, learner).log_likelihood == pytest.approx(expected, abs=1.5)
+
+
+def test_a_chasers_every_step_counts():
+    game = small_game(
+        "avatar > MovingAvatar color=BLUE; dog > Chaser stype=avatar speed=0.1 color=RED",
+        "dog EOS > stepBack",
+        "d..../...../....a",
+    )
+    learner = watch(Learner(), game, ["NOOP"] * 15)
+    # Two directions lead nearer, where a wanderer has four.
+    wanderer = replace(game, types=(game.types[0], replace(game.types[1], cls="RandomNPC", stype=None)))
+    scores = [fit_of(rules, learner).log_likelihood for rules in (game, wanderer)]
+    assert scores == pytest.approx([15 * np.log(1 / 2), 15 * np.log(1 / 4)], abs=1e-3)
+
+
+def test_the_estimate_from_simulations_is_near_the_closed_form():
+    game = load_game("orchard")
+    learner = random_play(game)
+    theory = theory_of(game, learner.tracker.colors)
+    exact, few, many = (fit(theory, *evidence(learner, count)).scores for count in (0, 20, 20_000))
+    assert (exact < -1).sum() > 5
+    assert many == pytest.approx(exact, rel=0.05, abs=0.02)
+    assert few != pytest.approx(exact, rel=0.05, abs=0.02)
+
+
+def test_an_effect_that_would_have_stopped_everything_is_refuted_by_what_moved_elsewhere():
+    def game(effect):
+        sprites = f"{BASICS}; bird > Missile color=RED"
+        return small_game(
+            sprites, f"avatar wall > {effect}", "aw......../........../........../b.........", dialect="empa"
+        )
+
+    learner = watch(Learner(dialect="empa"), game("stepBack"), ["RIGHT"])
+    assert (fit_of(game("stepBack"), learner).faults, fit_of(game("undoAll"), learner).faults > 0) == (
+        0,
+        True,
+    )
+
+
+def assert_the_chain_scores_as_the_model_does(learner, theory, moves):
+    """So the scenes that it did not replay were rightly passed over."""
+    target = learner.target
+    aim, met = learner.aim(target), target.known.met
+    theory = theory._replace(
+        rules=theory.rules * met[..., None, None], colors=theory.colors * target.known.seen[:, None]
+    )
+    swept = sweep(0, theory, target, aim, moves, Manner.ANNEAL)
+    before, after = (assess(tuple(target), as_choices(t, target.known))[0] for t in (theory, swept.theory))
+    assert (swept.rules != theory.rules).any()
+    assert swept.gain == pytest.approx(float(after - before), abs=0.2)
+
+
+assess = jax.jit(game_model.assess)
+
+
+@pytest.mark.parametrize("name", ["orchard", "raiders", "vault"])
+def test_the_native_chain_scores_as_the_model_does(name):
+    game = load_game(name)
+    learner = random_play(game)
+    assert_the_chain_scores_as_the_model_does(learner, theory_of(game, learner.tracker.colors), 3000)
+
+
+@pytest.mark.parametrize("dialect", ["colas", "empa"])
+def test_it_does_so_among_theories_from_the_prior(dialect):
     for rng in map(np.random.default_rng, range(12)):
         game = replace(prior_game(rng, dialect=dialect), endings=())
         learner = watch(Learner(dialect=dialect), game, rng.integers(len(Action), size=5))
-        hopeless += walk_with_rivals(learner, draw_theory(rng, 6, dialect)[0], 100)
-    assert np.mean(hopeless) < 0.3
-
-
-def walk_with_rivals(learner, theory, steps):
-    """Edit a theory again and again, each time against the last one kept. Yields whether each was hopeless."""
-    (known, experience), rng, count = evidence(learner), np.random.default_rng(0), len(learner.tracker.colors)
-    rival = fit(theory, known, experience)
-    for _ in range(steps):
-        edited, (a, b) = jax.tree.map(np.copy, theory), rng.integers(count, size=2)
-        rule = rng.choice([0, rng.integers(len(learner.space.options))]), rng.integers(count), rng.integers(2)
-        edited.rules[a, rng.choice([b, b, -1]), rng.integers(2)] = rule
-        if rng.random() < 0.4:
-            field = rng.integers(Field.WIN)
-            edited.colors[a, field] = rng.choice(np.flatnonzero(learner.prior.color[field])[:10])
-        alone, quick = fit(edited, known, experience), fit(edited, known, experience.against(rival))
-        yield (hopeless := bool(np.isinf(quick.log_likelihood)))
-        if hopeless:
-            assert alone.log_likelihood < rival.log_likelihood - 40
-        else:
-            jax.tree.map(
-                np.testing.assert_array_equal, quick._replace(contacts=0), alone._replace(contacts=0)
-            )
-            if quick.log_likelihood > rival.log_likelihood - 10:
-                theory, rival = edited, quick
+        assert_the_chain_scores_as_the_model_does(learner, draw_theory(rng, 6, dialect)[0], 1000)
 
 
 def test_a_goal_that_is_also_a_loss_or_ones_own_shot_is_a_hundred_times_less_likely():
     game = small_game(
         "avatar > ShootAvatar stype=shot color=BLUE; shot > Missile color=WHITE; egg > Immovable color=PINK;"
-        "gem > Immovable color=GOLD",
+        "gem > Immovable color=GOLD; fig > Immovable color=RED",
         "gem avatar > killSprite",
-        "a...../e....g",
+        "a...../e.f..g",
         endings="SpriteCounter stype=egg win=False; SpriteCounter stype=gem win=True",
     )
     learner = watch(Learner(), game, ["SHOOT", "NOOP"])
-    colors = learner.tracker.colors
+    colors, target = learner.tracker.colors, learner.target
 
-    def odds_if_needed(color):
-        true, changed = theory_of(game, colors), theory_of(game, colors)
-        changed.colors[[colors.index("GOLD"), colors.index(color)], Field.WIN] = JOINTLY
-        return np.exp(
-            np.subtract(*(fit(theory, *evidence(learner)).log_likelihood for theory in (changed, true)))
+    def score_if_needed(color):
+        theory = theory_of(game, colors)
+        theory.colors[colors.index(color), Field.WIN] = JOINTLY
+        return assess(tuple(target), as_choices(theory, target.known))[0]
+
+    odds = [np.exp(score_if_needed(color) - score_if_needed("RED")) for color in ("PINK", "WHITE")]
+    assert odds == pytest.approx([0.01, 0.01], rel=1e-2)
+
+
+def test_counts_above_zero_and_rules_that_change_are_in_the_space():
+    sprites, level = (
+        "avatar > MovingAvatar color=BLUE; gem > Immovable color=GOLD; fog > Immovable color=RED",
+        "aggf.gg",
+    )
+    first, second = (
+        small_game(
+            sprites,
+            f"gem avatar > killSprite; {rule}",
+            level,
+            endings="SpriteCounter stype=gem limit=1 win=True",
         )
+        for rule in ("fog avatar > killSprite", "avatar fog > stepBack")
+    )
+    game = replace(first, levels=first.levels * 2, by_level=(first, second))
+    learner = watch(watch(Learner(), game, ["RIGHT"] * 6), game, ["RIGHT"] * 6, level=1)
+    theory, fog = theory_of(first, learner.tracker.colors), learner.tracker.colors.index("RED")
+    theory.rules[0, fog] = theory_of(second, learner.tracker.colors).rules[0, fog]
+    assert fit(theory, *evidence(learner)).exceptions.any()
+    assert fit(theory, *evidence(learner)).wrong_endings == 1
+    theory.rules[[fog, 0], [0, fog], 0, Part.LEVELS], theory.clock[Clock.WIN_COUNT] = (2, 1), 1
+    assert fit(theory, *evidence(learner)).faults == 0
 
-    assert list(map(odds_if_needed, ["GOLD", "PINK", "WHITE"])) == pytest.approx([1, 0.01, 0.01], rel=1e-3)
 
-
-def test_the_store_stops_growing():
-    game, sizes = load_game("orchard"), []
-    for episodes in (4, 40):
-        learner = random_play(replace(game, levels=game.levels[:1]), episodes)
-        sizes.append(int(evidence(learner)[1].clips.count))
-    assert sizes[1] < min(3 * sizes[0], MAX_CLIPS)
+def test_the_journal_stops_growing():
+    game = load_game("orchard")
+    few, many = (
+        random_play(replace(game, levels=game.levels[:1]), count).witness.journal.count for count in (4, 40)
+    )
+    assert many < min(3 * few, MAX_SCENES / 2)

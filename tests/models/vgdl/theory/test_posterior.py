@@ -1,17 +1,25 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
-from jax.tree_util import Partial as Bound
+from scipy import stats
 
-from ppl.inference import check, importance, rejection, rejuvenate
+from ppl.inference import check, rejection
+from ppl.models.vgdl import infer, learn
+from ppl.models.vgdl.generation.themes import draw_theory
+from ppl.models.vgdl.rules.grid import Action
 from ppl.models.vgdl.theory import kernel_task
-from ppl.models.vgdl.theory.edits import aim_at_endings
+from ppl.models.vgdl.theory.assertions import Assertion, Entry, judge, packed
+from ppl.models.vgdl.theory.beliefs import beliefs_of
 from ppl.models.vgdl.theory.learner import Learner
-from ppl.models.vgdl.theory.model import as_choices, game_model
-from ppl.models.vgdl.theory.proposals import hastings_move, uncorrected_move
-from ppl.models.vgdl.theory.space import JOINTLY, Field, Part
-from ppl.models.vgdl.theory.steps import weighted_step
-from tests.models.vgdl.support import index_of, small_game, watch
+from ppl.models.vgdl.theory.likelihood import fit
+from ppl.models.vgdl.theory.model import game_model
+from ppl.models.vgdl.theory.space import JOINTLY, Field, Part, default_prior, plainest, space_of
+from ppl.models.vgdl.theory.steps import sweeping
+from ppl.models.vgdl.theory.sweep import Manner
+from ppl.models.vgdl.theory.witness import Script
+from tests.models.vgdl.support import index_of, prior_game, small_game, watch
 
 KEY = jax.random.key(0)
 
@@ -32,36 +40,82 @@ def test_enumeration_gives_the_posterior_worked_out_by_hand(problem):
     assert (wall_goes, coin_goes) == pytest.approx((0.3, 1 - 0.7 * (1 - 0.6 * 0.8072)), abs=1e-3)
 
 
-def test_the_learners_smc_matches_enumeration(problem):
-    args, aim, exact = problem
-    population, means = importance(KEY, game_model, args, {}, 20), []
-    for key in jax.random.split(KEY, 150):
-        population = weighted_step(key, population, args, aim, 20)
-        rows = jax.vmap(kernel_task.features)(population.particles.retval.theory)
-        means.append(np.exp(population.log_weights) @ rows)
-    assert np.mean(means[10:], 0) == pytest.approx(exact, abs=0.05)
-
-
 def test_the_checker_passes_our_move_and_fails_the_uncorrected_one(problem):
     args, aim, _ = problem
     exact = rejection(KEY, game_model, args, None, 300, batch_size=2000, log_bound=1.0, mode="sequential")
-    settings = {"posterior": exact, "num_moves": 30, "identities": False, "mode": "sequential"}
-    report = check(KEY, game_model, args, (), Bound(hastings_move, aim), **settings)
+    settings = {"posterior": exact, "num_moves": 3, "identities": False, "mode": "sequential"}
+    report = check(KEY, game_model, args, (), sweeping(aim, 30), **settings)
     assert report, report
-    assert check(KEY, game_model, args, (), Bound(hastings_move, aim_at_endings(aim.guide)), **settings)
-    assert not check(KEY, game_model, args, (), Bound(uncorrected_move, aim), **settings)
+    assert not check(KEY, game_model, args, (), sweeping(aim, 30, Manner.UNCORRECTED), **settings)
 
 
-def watched(game, seed):
-    learner = Learner(seed)
+def watched(game, seed, keys=("RIGHT",) * 60, prior=None):
+    """The real learner, thinking at every frame as its schedule has it."""
+    learner = Learner(seed, dialect=game.dialect)
+    learner.prior = prior or learner.prior
     for level in range(len(game.levels)):
-        watch(learner, game, ["RIGHT"] * 60, level).think()
+        watch(learner, game, keys, level, thinks=True)
     return learner
 
 
-def posterior_mean(learner, statistic):
-    theories = jax.tree.map(np.asarray, learner.population.particles.retval.theory)
-    return np.tensordot(np.exp(learner.population.log_weights), statistic(theories), 1)
+def posterior_mean(learner, statistic, rounds=8):
+    weights, theories = learner.draw(rounds)
+    return np.tensordot(weights, [statistic(theory) for theory in theories], 1)
+
+
+def test_the_learner_matches_enumeration_over_classes_cooldowns_and_rules():
+    """A bat in a nook, seen for a few frames. It may be still, or wander and be blocked in either of two ways."""
+    game = small_game(
+        "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY; bat > Immovable color=RED",
+        "bat wall > stepBack",
+        "a....../......./....w../...wb../....w..",
+    )
+    prior = Learner().prior
+    prior = type(prior)(*(np.zeros_like(table) + (np.arange(table.shape[-1]) == 0) for table in prior))
+    classes, block, cooldowns = [0, index_of("RandomNPC")], index_of("stepBack"), [0, 1, 3]
+    prior.color[Field.CLASS, classes], prior.color[Field.COOLDOWN, cooldowns] = 1 / 2, 1 / 3
+    prior.pair[0, Part.EFFECT, [0, block]] = 1 / 2
+    learners = [watched(game, seed, ["NOOP"] * 4, prior) for seed in range(3)]
+    bat, wall = map(learners[0].tracker.colors.index, ("RED", "GRAY"))
+
+    # Walls that wandered would have shown it. The bat rests through 4, 2 or 1 moves, each blocked with odds of 3/4.
+    def statistic(theory):
+        wanders = theory.colors[bat, Field.CLASS] != 0
+        return [
+            wanders,
+            wanders and theory.colors[bat, Field.COOLDOWN] == 3,
+            theory.rules[bat, wall, 0, 0] == block,
+        ]
+
+    rows, odds = [], []
+    for bat_class, bat_wait, wall_class, wall_wait, *rules in np.ndindex(2, 3, 2, 3, 2, 2):
+        theory = plainest(16)
+        theory.colors[[bat, wall], Field.CLASS] = classes[bat_class], classes[wall_class]
+        theory.colors[[bat, wall], Field.COOLDOWN] = cooldowns[bat_wait], cooldowns[wall_wait]
+        theory.rules[[bat, wall], [wall, bat], 0, Part.EFFECT] = block * np.array(rules)
+        moves = [
+            4 // (cooldowns[wait] + 1) * bool(cls)
+            for cls, wait in ((bat_class, bat_wait), (wall_class, wall_wait))
+        ]
+        rows.append(statistic(theory))
+        odds.append((0.75 * any(rules)) ** moves[0] * (0.25 * any(rules)) ** (3 * moves[1]))
+    exact = np.average(rows, 0, odds)
+    assert 0.2 < exact[0] < 0.4
+    for learner in learners:
+        assert posterior_mean(learner, statistic, 20) == pytest.approx(exact, abs=0.08)
+
+
+def test_walls_that_never_moved_are_believed_still_by_every_seed():
+    room = "/".join(["w" * 19, "wa" + "." * 16 + "w", *["w" + "." * 17 + "w"] * 6, "w" * 19])
+    game = small_game(
+        "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY", "avatar wall > stepBack", room
+    )
+    shares = []
+    for seed in range(5):
+        beliefs = beliefs_of(watched(game, seed, ["NOOP"] * 14))
+        shares += [belief.probability for belief in beliefs.statements if belief.text == "Gray stays still."]
+    # What is left is the prior's chance of a mover with a cooldown of over 14 frames.
+    assert len(shares) == 5 and min(shares) > 0.8 and np.ptp(shares) < 0.15
 
 
 def test_a_win_that_takes_several_colours_has_its_exact_posterior():
@@ -76,9 +130,7 @@ def test_a_win_that_takes_several_colours_has_its_exact_posterior():
     for seed in range(5):
         learner = watched(game, seed)
         kinds = [learner.tracker.colors.index(color) for color in gems.values()]
-        shares.append(
-            posterior_mean(learner, lambda theories: theories.colors[..., Field.WIN] == JOINTLY)[kinds]
-        )
+        shares.append(posterior_mean(learner, lambda theory: theory.colors[:, Field.WIN] == JOINTLY)[kinds])
     # Each colour that went last is needed. Jade never did, so it keeps its prior.
     assert np.mean(shares, 0) == pytest.approx([1, 0.095 / 0.995, 1, 1], abs=0.1)
 
@@ -95,18 +147,13 @@ def test_untested_rules_end_at_their_prior_and_not_at_one_ancestors_guess():
         endings="SpriteCounter stype=gem win=True",
     )
     shares = []
-    for seed in range(5):
+    for seed in range(3):
         learner = watched(game, seed)
-        learner.conclude()
-        ruled = posterior_mean(learner, lambda theories: theories.rules[..., 0, Part.EFFECT] > 0)
+        ruled = posterior_mean(learner, lambda theory: theory.rules[..., 0, Part.EFFECT] > 0)
         index = learner.tracker.colors.index
         shares.append(ruled[index("BLUE"), list(map(index, bystanders.values()))])
-    assert np.mean(shares) == pytest.approx(0.25, abs=0.05)
-    assert np.std(shares) < 0.125  # twenty independent draws would give 0.097
-
-
-def become(choices, key, trace):
-    return game_model.update(key, trace, choices)[0], True
+    assert np.mean(shares) == pytest.approx(0.25, abs=0.03)
+    assert np.std(shares) < 0.05  # 160 independent draws would give 0.034
 
 
 def test_a_removal_that_a_push_forestalls_is_not_believed_by_accident():
@@ -116,21 +163,71 @@ def test_a_removal_that_a_push_forestalls_is_not_believed_by_accident():
         "ab.....g.",
         endings="SpriteCounter stype=gem win=True",
     )
-    shares = []
-    for seed in range(5):
-        learner = watched(game, seed)
-        # As after resampling: every particle has one ancestor's idle rule beside the push.
-        box = learner.tracker.colors.index("RED")
-        theory = jax.tree.map(np.array, learner.best)
-        theory.rules[box, 0] = theory.rules[0, box] = 0
-        theory.rules[[0, box], [box, 0], 0, Part.EFFECT] = index_of("bounceForward"), index_of("killSprite")
-        learner.population = rejuvenate(
-            KEY, learner.population, Bound(become, as_choices(theory, learner.known))
-        )
-        learner.conclude()
-        removes = posterior_mean(
-            learner, lambda t: (t.rules[..., Part.EFFECT] == index_of("killSprite")).any(-1)
-        )
-        shares.append(removes[box, 0])
-    # Nothing speaks for or against it, and the prior gives each effect 0.25 / 10.
-    assert np.mean(shares) < 0.08
+    learner = watched(game, 0)
+    box, kill = learner.tracker.colors.index("RED"), index_of("killSprite")
+    removes = posterior_mean(learner, lambda theory: (theory.rules[box, 0, :, Part.EFFECT] == kill).any())
+    # It is as the prior has it where the push is written the other way round, and nearly impossible otherwise.
+    assert removes < learner.prior.pair[:, Part.EFFECT, kill].sum()
+
+
+def test_ranks_are_uniform_on_games_from_the_prior():
+    """Simulation-based calibration, of the likelihood itself and of how much a theory says."""
+    ranks = []
+    for rng in map(np.random.default_rng, range(40)):
+        game, truth, colors = prior_game(rng, 4, size=(6, 5), with_theory=True)
+        learner = Learner(int(rng.integers(100)))
+        learner.tracker.colors += colors
+        watch(learner, game, rng.integers(len(Action), size=12), thinks=True)
+        known, experience, count = learner.known, learner.witness.experience(), len(colors)
+
+        def statistics(theory, known=known, experience=experience, count=count, rng=rng):
+            effects = theory.rules[..., Part.EFFECT] * known.met[..., None]
+            counts = (
+                (effects > 0).sum(),
+                theory.colors[1:count, Field.CLASS].sum(),
+                (theory.colors[1:count, Field.WIN] > 0).sum(),
+            )
+            return np.array([fit(theory, known, experience).log_likelihood, *counts]) + rng.random(4) * 0.01
+
+        draws = [statistics(theory) for theory in learner.draw(1)[1]]
+        ranks.append((np.sum(draws < statistics(truth), 0) + rng.random(4)) / (len(draws) + 1))
+    assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.005
+
+
+def test_the_model_runs_forward_to_play_and_advice_that_it_then_explains():
+    known = draw_theory(np.random.default_rng(0), 3)[1]
+    prior = default_prior(space_of(known.vocabulary), known.capacity)
+    script = Script(np.array([[0, -1, 1, -1], [-1, 2, -1, -1]]), [Action.RIGHT, Action.DOWN, Action.NOOP])
+    topics = packed(
+        [Assertion(0, [[Entry(0, (1, Field.SINGLETON), (n % 2,))]], 1.0) for n in range(32)], prior, 16
+    )
+    truths = []
+    for key in jax.random.split(KEY, 6):
+        trace = game_model.simulate(key, (prior, known, script, topics))
+        assert trace["experience"].scenes.count >= 3
+        assert not fit(trace.retval, known, trace["experience"]).exceptions.any()
+        truths += judge(trace.retval, trace["advice"]).truths[: trace["advice"].count].tolist()
+    assert len(truths) > 10 and np.mean(truths) > 0.7  # half of the topics are true
+
+
+def test_advice_is_in_the_samples_and_an_uncertain_statement_has_its_rival():
+    game = small_game(
+        "avatar > MovingAvatar color=BLUE; gem > Immovable color=GOLD; fig > Immovable color=GREEN;"
+        "trap > Immovable color=RED",
+        "gem avatar > killSprite; fig avatar > killSprite; avatar trap > killSprite",
+        "a.g...../......../.......t",
+        endings="SpriteCounter stype=gem win=True",
+    )
+    beliefs = learn(game, advice=["Red kills you."]).beliefs
+    kills = sum(
+        w
+        for w, sample in beliefs.samples
+        if any((r.actor, r.partner) == ("blue", "red") for r in sample.rules)
+    )
+    assert 0.7 < kills < 1
+    both = replace(game, mapping=(*game.mapping, ("x", ("gem", "fig"))), levels=(("a.x.",),))
+    episodes = []
+    learn(both, oracle=True, on_episode=episodes.append)
+    (win,) = (belief for belief in infer(episodes).statements if belief.text.startswith("You win"))
+    assert 0.3 < win.probability < 0.6 and 0.3 < win.rival[1] < 0.6
+    assert {win.text, win.rival[0]} == {f"You win when no {color} is left." for color in ("gold", "green")}
