@@ -19,12 +19,13 @@ ADVISED = 0.5
 THREAT = 0.25  # the worth of a way to be rid of a mover, and again if it destroys what must stay
 HALF_WORTH = 10  # a colour with this many sprites is half as likely to be the point of the game
 MOVER_KILLS = 0.6  # the prior takes no account of class, but in games what moves is often deadly
-RETEST = 0.4  # the share of its doubt that a contact regains with more in hand
+RETEST = 0.7  # the share of its doubt that a contact regains with more in hand
 HALF_DISTANCE = 30  # cells
 SURE = 0.7  # a goal that scores more is tried before the others are even scored
 THWARTED = 0.65  # what is left of a way to win that has already failed on this level
 UPKEEP = 0.25  # the worth of playing for time and points, while no way to win is known but lasting
 IDLENESS = 0.1
+SPRITE = 0.0005  # the cost in time of each that is removed on a guess
 INDIRECT = 0.9  # a means is worth this share of its end
 WATCH = 10  # frames for a new colour to show that it moves, before it is touched
 PATIENCE = 600  # frames to wait, in case waiting wins, before taking what is likely to cost a life
@@ -49,6 +50,7 @@ class Agenda(Means):
             roles.avatar,
             1 / (1 + board.counts / min(HALF_WORTH, (board.width + board.height) / 4)),
         )
+        self.scarce = self.rarity > 0.25  # the rest is probably scenery
         waited = board.time if roles.must_go.any() or roles.wins_by_waiting else knowledge.watched.max()
         self.knows_win = bool(roles.must_go.any() or roles.wins_by_waiting)
         self.impatient = restless or waited > PATIENCE or not (roles.lively & self.present).any()
@@ -111,7 +113,7 @@ class Agenda(Means):
         )
 
     def ranked(self, score: float, goals: Iterator[Goal]) -> Iterator[Scored]:
-        return ((score * INDIRECT**step, goal) for step, goal in enumerate(goals))
+        return ((score - abs(score) * (1 - INDIRECT**step), goal) for step, goal in enumerate(goals))
 
     def wins(self) -> Iterator[Scored]:
         """The ways to win of the best theory, and then of the other particles."""
@@ -144,7 +146,7 @@ class Agenda(Means):
             yield from self.ranked(0.3 * share * self.need, self.to_reach(direct))
         if not best and (roles.wins_by_waiting or not self.impatient):
             yield (
-                UPKEEP * (1 if roles.wins_by_waiting or roles.protected.any() else 0.3),
+                UPKEEP * (1 if roles.wins_by_waiting or roles.protected.any() else 0.1),
                 self.upkeep("score points"),
             )
 
@@ -152,7 +154,7 @@ class Agenda(Means):
         """Winning by pushing, if untested things turn out not to be in the way."""
         knowledge, roles = self.knowledge, self.roles
         if (boxes := roles.pushable & self.present).any():
-            trusts = flagged(knowledge.untested[boxes].any(0) & (self.rarity > 0.25) & ~roles.pushable)
+            trusts = flagged(knowledge.untested[boxes].any(0) & self.scarce & ~roles.pushable)
             treads = flagged(knowledge.untested[self.you] & (self.board.counts == 0) & ~roles.lively)
             if trusts or treads:
                 yield replace(goal, trusts=trusts, treads=treads)
@@ -165,10 +167,11 @@ class Agenda(Means):
             0.5 * odds.must_go * self.rarity
             + PAYING * (0.3 if self.knows_win else 1) * pays * (1 - odds.must_stay) * self.rarity**0.25
         )
+        gains = self.need * gains - SPRITE * self.board.counts
         for kind in flagged(roles.removes.any(1) & self.present & ~roles.protected & ~roles.must_go):
             only = self.flags([kind])
             goal = Goal(f"guess: remove every {self.names(only)}", clear=(kind,))
-            yield from self.ranked(self.need * gains[kind], self.to_clear(goal, -100.0 * only, only))
+            yield from self.ranked(gains[kind], self.to_clear(goal, -100.0 * only, only))
 
     def lessons(self, tool: int) -> np.ndarray:
         """For each kind, what bringing the tool into contact with it is expected to teach."""
@@ -184,8 +187,9 @@ class Agenda(Means):
         values = (
             self.lessons(shot) + self.threat * self.knowledge.untested[shot] * self.present
         ) * ~roles.protected
-        values *= 1 + 7 * (self.knowledge.setbacks > 0) * ~roles.moves  # what it knew was not enough
-        for group in (roles.moves, ~roles.moves & (self.rarity > 0.25), ~roles.moves & (self.rarity <= 0.25)):
+        # If what it knew was not enough, a shot at a still thing is quick.
+        values += (values > 0) * (self.knowledge.setbacks > 0) * (~roles.moves & self.scarce) * SURE
+        for group in (roles.moves, ~roles.moves & self.scarce, ~roles.moves & ~self.scarce):
             if (marks := group & (values > 0)).any():
                 contacts = tuple((shot, kind) for kind in flagged(marks))
                 yield (
@@ -206,7 +210,12 @@ class Agenda(Means):
         unarmed = roles.shot is None or knowledge.braved & ~roles.removes[:, roles.shot] & (
             not self.knows_win or knowledge.setbacks > 3
         )
-        urgent = untested * unarmed * (2 * self.threat * self.raiders + roles.lively * roles.must_go * LIFE)
+        urgent = (
+            untested
+            * unarmed
+            * ~knowledge.warned
+            * (2 * self.threat * self.raiders + roles.lively * roles.must_go * LIFE)
+        )
         teach = self.need * self.lessons(you) * np.where(roles.lively, 0.5 * ~roles.protected, 1) + urgent
         kills = np.maximum(
             knowledge.odds.kills, np.where(roles.lively, MOVER_KILLS * (1 - advised * unarmed), 0.15)
@@ -216,7 +225,7 @@ class Agenda(Means):
         watched = (knowledge.watched >= WATCH) | roles.lively | (advised > 0)
         for kind in flagged(untested & self.present & watched):
             yield scores[kind], self.touch(kind, "advice" if advised[kind] else "explore")
-        for kind in flagged(knowledge.unshoved & self.present & ~roles.lively & (self.rarity > 0.25)):
+        for kind in flagged(knowledge.unshoved & self.present & ~roles.lively & self.scarce):
             yield (
                 self.need * self.matter[kind],
                 Goal(f"explore: push {self.names(self.flags([kind]))}", shove=(kind,)),
@@ -227,7 +236,7 @@ class Agenda(Means):
         again |= knowledge.untested_bare & self.present & knowledge.untested_as_held
         for kind in flagged(again):
             yield self.need * RETEST * self.matter[kind] - LIFE * 0.15 * self.deadly[kind], self.touch(kind)
-        yield from self.ranked(self.need * RETEST * CURIOSITY, self.to_gather(set(self.board.held)))
+        yield from self.ranked(self.need * RETEST * CURIOSITY / 2, self.to_gather(set(self.board.held)))
         # With nothing else left, look again at what was seen least.
         for kind in flagged(
             self.present & ~untested & ~self.deadly & ~roles.pushable & (knowledge.tests[you] < 3)

@@ -6,7 +6,7 @@ from ..rules.grid import Action
 from .beam import MAX_DEPTH, Reach, look_ahead
 from .means import Goal
 from .objectives import WEIGHTS, Outlook
-from .tactics import Simulator
+from .tactics import CLOSE_FUTURES, Simulator
 
 DEPTH = 64  # key presses; it doubles after a failure
 LEAST_GAIN = 2 * WEIGHTS.distance
@@ -53,11 +53,13 @@ class Navigator:
             simulate = Simulator(
                 outlook.board, *outlook.objective(goal, targets, hopeful=True), self._frames_per_key
             )
+            futures = CLOSE_FUTURES if outlook.threatened else FUTURES
             values = simulate.exactly(
-                np.tile(self.keys[:CHECKED_KEYS], (FUTURES, 1)), self._rng.integers(2**31, size=FUTURES)
+                np.tile(self.keys[: CHECKED_KEYS // (1 + outlook.threatened)], (futures, 1)),
+                self._rng.integers(2**31, size=futures),
             )
             if values.min() > WEIGHTS.loss / 4 and len(self.keys) > self._spare:
                 key, self.keys = self.keys[0], self.keys[1:]
                 return Action(key)
         self.keys = self.keys[:0]
-        return self.next_key(outlook, goal) if self.plan(outlook, goal) else None
+        return self.next_key(outlook, goal) if not outlook.threatened and self.plan(outlook, goal) else None

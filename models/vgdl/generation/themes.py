@@ -146,7 +146,7 @@ def _make_playable(sketch: Sketch) -> None:
     """Walls hold everything in, nothing outruns the avatar or breeds wildly, and there is just one avatar."""
     colors, rules, rng = sketch.colors, sketch.rules, sketch.rng
     colors[WALL], rules[WALL] = 0, 0
-    colors[YOU, [Field.SPEED, Field.COOLDOWN, Field.SINGLETON]] = 0
+    colors[YOU, [Field.SPEED, Field.AVATAR_COOLDOWN, Field.SINGLETON]] = 0
     for line in (colors[:, Field.STYPE], rules[..., space.Part.TARGET]):
         forbidden = line <= WALL
         if line.ndim == 1:

@@ -115,7 +115,8 @@ def _roles(frame: Frame, subject: int) -> np.ndarray:
     roles[first & still & ~lively & ~is_avatar & ~breeds] = Role.BYSTANDER
     steady = lively & (frame.tallies.straight_moves > 0.8 * frame.tallies.own_moves)[frame.kinds]
     roles[first & steady] = Role.EXTRA  # there is no guessing which way it went
-    unseen = np.flatnonzero(first & ~change.moved & ~is_avatar & lively & ~steady)
+    ended = is_birth or change.gone[subject]  # else one that vanished is judged in its own scene
+    unseen = np.flatnonzero(first & ~change.moved & ~is_avatar & lively & ~steady & (~change.gone | ended))
     if len(unseen):
         idle, beat = (
             frame.records[unseen, Record.IDLE],

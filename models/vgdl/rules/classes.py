@@ -13,6 +13,7 @@ from .dialects import EMPA
 from .grid import ARROWS, Action
 from .handles import Sprite
 from .parameters import (
+    AVATAR_COOLDOWN,
     BEAT,
     CHILD,
     COOLDOWN,
@@ -271,6 +272,8 @@ built_in(
 
 # Avatars.
 
+_STEERING = SPEED, AVATAR_COOLDOWN
+
 
 def steer(avatar: Sprite) -> None:
     key = avatar.key
@@ -290,7 +293,7 @@ MOVING_AVATAR = built_in(
         "MovingAvatar",
         says="you are {name}, and move with the arrow keys",
         manual="Follows the arrow keys",
-        parameters=PACE,
+        parameters=_STEERING,
         keys=ARROWS,
         move=steer,
         head_start=1,
@@ -302,7 +305,7 @@ built_in(
         name="ShootAvatar",
         says="you are {name}, move with the arrow keys, and shoot {stype} ahead",
         manual="Follows the arrow keys, and shoots `stype` ahead",
-        parameters=(*PACE, ORIENTATION, CHILD),
+        parameters=(*_STEERING, ORIENTATION, CHILD),
         keys=(*ARROWS, Action.SHOOT),
         act=partial(shoot, ahead=True),
         otherwise="MovingAvatar",
@@ -314,7 +317,7 @@ built_in(
         name="FlakAvatar",
         says="you are {name}, move left and right, and shoot {stype}",
         manual="Moves sideways, and shoots `stype` from where it is",
-        parameters=(*PACE, CHILD),
+        parameters=(*_STEERING, CHILD),
         keys=(Action.LEFT, Action.RIGHT, Action.SHOOT),
         act=partial(shoot, ahead=False),
     )

@@ -85,6 +85,7 @@ SPEED = _numeric(
     (~_FIRST, 0.1),
 )
 COOLDOWN = _numeric("cooldown", "cooldown", Form.COUNT, PERIODS * ~_FIRST, (_FIRST, 0.5), (_SMALL, 0.5))
+AVATAR_COOLDOWN = replace(COOLDOWN, entry="AVATAR_COOLDOWN", weights=mixture((_FIRST, 0.97), (_SMALL, 0.03)))
 SPAWN_COOLDOWN = replace(COOLDOWN, key="spawnCooldown", field="spawn_cooldown", values=PERIODS)
 BEAT = replace(SPAWN_COOLDOWN, entry="BEAT")  # for a class whose moves have a cooldown of their own
 ORIENTATION = _numeric(

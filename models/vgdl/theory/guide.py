@@ -218,6 +218,8 @@ def _suggest_rules(space: Space, prior: Prior, tallies: Tallies, tracker: Tracke
             return flipped(seen[Event.GAVE if traits.gains > 0 else Event.TOOK])
         if traits.spares_holder or traits.needs_holder:
             return seen[Event.VANISHED] * bool(tracker.resources) * (you if traits.spares_holder else ~you)
+        if traits.crushes:
+            return seen[Event.VANISHED] / 2
         if traits.creates:
             return seen[Event.REPLACED] if traits.removes else UNHINTED
         if traits.removes or traits.removes_partner:

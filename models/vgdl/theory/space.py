@@ -48,9 +48,10 @@ class Field(IntEnum):
     FLEEING = 10
     BEAT = 11
     LATE = 12  # it is updated after the spawners, so it may move in the frame of its birth
-    WIN = 13
-    LOSS = 14
-    LEVELS = 15  # those on which WIN and LOSS hold
+    AVATAR_COOLDOWN = 13
+    WIN = 14
+    LOSS = 15
+    LEVELS = 16  # those on which WIN and LOSS hold
 
 
 class Part(IntEnum):

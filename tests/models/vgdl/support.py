@@ -84,6 +84,7 @@ def theory_of(game, colors, capacity=16):
         line[Field.COOLDOWN] = list(PERIODS).index(
             max(sprite.spawn_cooldown if cls == "SpawnPoint" else sprite.cooldown, 1)
         )
+        line[Field.AVATAR_COOLDOWN] = line[Field.COOLDOWN]
         line[Field.BEAT] = list(PERIODS).index(sprite.spawn_cooldown)
         line[Field.ORIENTATION] = list(ORIENTATION.values).index(sprite.orientation)
         line[Field.STYPE] = kinds.get(sprite.stype, capacity - 1) if sprite.stype else 0
