@@ -24,7 +24,7 @@ HALF_DISTANCE = 30  # cells
 SURE = 0.7  # a goal that scores more is tried before the others are even scored
 THWARTED = 0.65  # what is left of a way to win that has already failed on this level
 UPKEEP = 0.25  # the worth of playing for time and points, while no way to win is known but lasting
-IDLENESS = 0.1
+IDLENESS, WAITING = 0.1, 0.02  # what doing nothing costs; and what it is worth, if it only has to wait
 SPRITE = 0.0005  # the cost in time of each that is removed on a guess
 INDIRECT = 0.9  # a means is worth this share of its end
 WATCH = 10  # frames for a new colour to show that it moves, before it is touched
@@ -76,7 +76,12 @@ class Agenda(Means):
             [*(entry for entry in sure if entry[0] <= SURE), *map(self.discounted, others)], key=_worst_last
         )
         # Doing nothing may cost the life as well: a little at first, and surely once patience has run out.
-        yield from (goal for score, goal in scored if self.impatient or score > -IDLENESS * self.need)
+        idle = -IDLENESS if self.need == 1 else WAITING
+        yield from (
+            goal
+            for score, goal in scored
+            if score > idle or (self.impatient and (self.need == 1 or self.outlook.calm))
+        )
         if not self.roles.must_go.any():
             yield self.upkeep("score points")
 

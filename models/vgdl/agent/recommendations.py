@@ -53,7 +53,13 @@ def recommendations_from(
             pair = (YOU, kinds[0]) if claim.predicate in ("win", "shields") else contact_of(claim, tracker)
             for a, b in (pair, pair[::-1]) if pair else ():
                 commended[a, b] = max(commended[a, b], credence * _INVITATIONS.get(claim.predicate, 1.0))
-        harmless[kinds] |= claim.predicate == "safe"
+        if (
+            claim.predicate == "becomes"
+        ):  # people often leave out what does it, and a touch is the first thing to try
+            commended[YOU, kinds[0]] = commended[kinds[0], YOU] = max(commended[YOU, kinds[0]], credence / 2)
+        # Whoever says what a mover is for, or what it is after, would have said if it kills.
+        harmless[kinds[:1]] |= claim.predicate in ("safe", "shot", "destroys", "chases")
+    harmless &= ~warned
     commended[YOU, warned] = commended[warned, YOU] = 0
     # That something else is needed to clear a colour suggests that the player had better not touch it.
     for kind in (

@@ -46,7 +46,7 @@ _EDITS = [
     Edit(PAIR, 1.5, b=[Field.CLASS, Field.STYPE], ab=_FIRST),
     Edit(COLOR, 4, a=_BEHAVIOUR),
     Edit(COLOR, 2, a=[Field.CLASS, Field.ORIENTATION, Field.LATE]),
-    Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING]),
+    Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING, Field.LATE]),
     Edit(COLOR, 1, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN, Field.LIMIT]),
     Edit(COLOR, 1, a=[Field.COOLDOWN, Field.BEAT, Field.PROB]),
     *(Edit(COLOR, 0.3, a=[field]) for field in _BEHAVIOUR),

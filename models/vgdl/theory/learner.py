@@ -40,7 +40,7 @@ class Inference:
     """A step comes every `period` frames, at a surprise, and `burst` times at a new colour or the end of an episode."""
 
     particles: int = 20
-    moves: int = 20  # for each particle and colour, in one step
+    moves: int = 12  # for each particle and colour, in one step
     period: int = 20
     burst: int = 2
     weighted: bool = True  # proper weights and Hastings corrections, or else the paper's algorithm 1
@@ -153,7 +153,11 @@ class Learner:
         standing = fit(self.shown, self.known, self.witness.experience(settings.simulations))
         surprised = standing.faults > self._faults and settings.climbs > 0
         if steps or surprised:
-            self._infer(max(steps, 1), standing, surprised or self._ended)
+            self._infer(
+                max(steps, self._frames - self._stepped_at >= CHECK_PERIOD),
+                standing,
+                surprised or self._ended,
+            )
             self._period = settings.period if surprised or self._ended else self._period * settings.patience
         else:
             self._faults = standing.faults
@@ -179,26 +183,7 @@ class Learner:
             self.best, settings.climbs if urgent or not self.is_current else min(settings.climbs, 1)
         )
         aim = self._aim(with_theory(guide, best) if settings.weighted else guide, target, standing)
-        # The copy is the particles' own, since the witness goes on writing.
-        kept, aim = jax.device_put((jax.tree.map(np.array, target), aim))
-        if self.population is None:
-            self.population = importance(self._key(), game_model, tuple(kept), {}, settings.particles)
-        moves = settings.moves * len(self.tracker.colors)
-        for step in range(steps):
-            if step and settings.weighted:
-                self.population = rejuvenate(self._key(), self.population, sweeping(aim, moves))
-            else:
-                advance = weighted_step if settings.weighted else paper_step
-                self.population = advance(self._key(), self.population, kept, aim, moves)
-        weights, theories = particles_of(self.population)
-        fits = np.asarray(self.population.particles.sites["experience"].logp)
-        rivals = [
-            theories[n]
-            for n in (
-                fits.argmax(),
-                *self._rng.choice(len(weights), 2 * self._ended, p=weights / weights.sum()),
-            )
-        ]
+        rivals = self._step(target, aim, steps) if steps else []
         if (
             (self._ended or self._stuck)
             and settings.climbs
@@ -212,7 +197,23 @@ class Learner:
         self.best = climber.as_written(candidates[np.argmax(scores + 1e-3 * (np.arange(len(scores)) == 0))])
         self.shown = climber.without_advice(self.best)
         self._faults = fit(self.shown, target.known, target.experience).faults
+
+    def _step(self, target: Target, aim: Aim, steps: int) -> list[Theory]:
+        """Move the particles on. Returns the one that fits best, and at the end of an episode two more."""
+        settings, moves = self.inference, self.inference.moves * len(self.tracker.colors)
+        # The copy is the particles' own, since the witness goes on writing.
+        kept, aim = jax.device_put((jax.tree.map(np.array, target), aim))
+        if self.population is None:
+            self.population = importance(self._key(), game_model, tuple(kept), {}, settings.particles)
+        if settings.weighted:
+            self.population = weighted_step(self._key(), self.population, kept, aim, steps * moves)
+        for _ in range(steps * (not settings.weighted)):
+            self.population = paper_step(self._key(), self.population, kept, aim, moves)
         self._stepped_at, self._num_colors = self._frames, len(self.tracker.colors)
+        weights, theories = particles_of(self.population)
+        fits = np.asarray(self.population.particles.sites["experience"].logp)
+        others = self._rng.choice(len(weights), 2 * self._ended, p=weights / weights.sum())
+        return [theories[n] for n in (fits.argmax(), *others)]
 
     def _guide(self) -> Theory:
         guide = guide_from(self.space, self.prior, self.capacity, self.witness)
