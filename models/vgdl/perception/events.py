@@ -19,6 +19,7 @@ from .tracker import Transition, mask_of
 
 # For each heading, and lastly for none: the directions ahead, behind, to the left and to the right.
 TURNED = np.array([[0, 1, 2, 3], [1, 0, 3, 2], [2, 3, 1, 0], [3, 2, 0, 1], [0, 1, 2, 3]])
+_FEW, _FIRST_WAITS = 4, 8  # sprites of a colour, and frames
 _SPREAD = np.random.default_rng(0).integers(2**62, size=32)
 
 
@@ -116,8 +117,15 @@ class Frame:
         alone, bred = context.under == 0, fresh * records[:, Record.BRED]
         unpaid = ~alone * (self._payer is None)
 
-        jostled = (self.company & self.mobile) | context.lurking != 0
-        phase = jostled * lively * np.where((beat > 0) & ~fresh, offbeat == 0, wait % 2)
+        # A mover's fate may turn on what lies behind a box. Anything else is disturbed only by what stirs.
+        stirring = mask_of(kinds[change.moved | lively]) | np.int32(self.mobile) * lively
+        jostled = ((self.company & stirring) | context.lurking != 0) | self.in_line
+        # Such a scene is replayed as it was, so it takes one for each moment at which a move may have been due.
+        few = change.counts[kinds] <= _FEW
+        phase = np.where(
+            (beat > 0) & ~fresh, offbeat == 0, np.where(few & (wait <= _FIRST_WAITS), wait + 1, wait % 2)
+        )
+        phase *= jostled & (lively | few)
         # Sides are taken from where it faces, so that one event stands for all four headings.
         places = index[:, None], TURNED[heading]
         stays = _hashes(

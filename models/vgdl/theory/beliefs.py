@@ -50,7 +50,10 @@ def gist(line: Line, game: Game) -> Line:
         traits = traits_of_rule(game, line)
         if traits.goes_back and traits.turns and not traits_of_type(game, line.actor).flies:
             return gist(replace(line, effect=STEP_BACK.name), game)  # it has no course to reverse
-        mutual = (traits.blocks_partner or traits.pushes_partner) and line.partner != EDGE
+        two_sided = (
+            traits.blocks_partner or traits.pushes_partner or (traits.only_removes and traits.removes_partner)
+        )
+        mutual = two_sided and line.partner != EDGE
         actor, partner = sorted((line.actor, line.partner)) if mutual else (line.actor, line.partner)
         return Rule(actor, partner, line.effect, line.product, line.resource)
     cls = game.class_of(line.name)

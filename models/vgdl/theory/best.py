@@ -49,11 +49,41 @@ class Climber:
 
     def score(self, theory: Theory) -> float:
         """The log density, but for a constant."""
-        total = float(self._sweep(theory, Manner.CLIMB).before)
-        for values, table in zip(theory, self._target.prior, strict=True):
+        return float(
+            self._sweep(theory, Manner.CLIMB).before - sum(costs.sum() for costs in self._costs(theory))
+        )
+
+    def _costs(self, theory: Theory) -> Theory:
+        """For each entry, how much less probable it is than the plainest, in nats."""
+        costs = Theory(*(np.zeros(values.shape) for values in theory))
+        for own, values, table in zip(costs, theory, self._target.prior, strict=True):
             rows, (chosen,) = table.reshape(-1, table.shape[-1]), values.ravel().nonzero()
-            total += np.log(rows[chosen % len(rows), values.flat[chosen]] / rows[chosen % len(rows), 0]).sum()
-        return total
+            own.flat[chosen] = np.log(
+                rows[chosen % len(rows), 0] / rows[chosen % len(rows), values.flat[chosen]]
+            )
+        return costs
+
+    def reconsider(self, theory: Theory, tries: int) -> Theory:
+        """Strike out a colour's line or a pair's rules, most likely an improbable one, and explain afresh."""
+        colors, rules, _ = self._costs(theory)
+        pairs = rules.sum((2, 3))
+        pairs[:, :-1] = np.triu(pairs[:, :-1] + np.tril(pairs[:, :-1], -1).T)
+        weights = np.maximum(np.append(colors[:, : Field.WIN].sum(1), pairs), 0) ** 2
+        if not weights.any():
+            return theory
+        score = self.score(theory)
+        for part in self._rng.choice(
+            len(weights), min(tries, np.count_nonzero(weights)), False, weights / weights.sum()
+        ):
+            other, (a, b) = Theory(*map(np.copy, theory)), divmod(part - len(colors), pairs.shape[1])
+            if part < len(colors):
+                other.colors[part, : Field.WIN] = 0
+            else:
+                other.rules[a, b] = other.rules[b : b + 1, a] = 0
+            other = self._sweep(self.mend(other, 1, part), Manner.TIDY).theory
+            if (new := self.score(other)) > score + 0.01:
+                theory, score = other, new
+        return theory
 
     def tidy(self, theory: Theory) -> Theory:
         """With each part at its plainest, unless that is less probable, and each that is left tried in other forms."""
@@ -74,13 +104,13 @@ class Climber:
         )
         return self._sweep(climbed.theory, Manner.TIDY).theory
 
-    def mend(self, theory: Theory, rounds: int) -> Theory:
-        """Edit it where it is at fault. Rounds that find nothing better count against `rounds`."""
+    def mend(self, theory: Theory, rounds: int, spared: int = -1) -> Theory:
+        """Edit it where it is at fault, but for one colour's line. Rounds that find nothing count against `rounds`."""
         _, known, experience, _ = self._target
         while rounds > 0 and (standing := fit(theory, known, experience)).faults:
-            swept = self._sweep(
-                theory, Manner.CLIMB, ROUND, self._aim(faults_of(standing, experience.scenes, known.capacity))
-            )
+            focus = faults_of(standing, experience.scenes, known.capacity)
+            focus = focus._replace(colors=focus.colors * (np.arange(known.capacity) != spared))
+            swept = self._sweep(theory, Manner.CLIMB, ROUND, self._aim(focus))
             theory, rounds = swept.theory, rounds - int(swept.gain < 3)
         return theory
 

@@ -184,17 +184,15 @@ class Learner:
         )
         aim = self._aim(with_theory(guide, best) if settings.weighted else guide, target, standing)
         rivals = self._step(target, aim, steps) if steps else []
-        if (
-            (self._ended or self._stuck)
-            and settings.climbs
-            and fit(best, target.known, target.experience).faults
-        ):
+        tolerated = 0 if self._ended or self._stuck else self._faults
+        if settings.climbs and fit(best, target.known, target.experience).faults > tolerated:
             rivals.append(climber.rethink(best))
         candidates = [climber.tidy(theory) for theory in (best, *rivals)]
         scores = np.array([climber.score(theory) for theory in candidates]) + self.speaker_correction(
             candidates
         )
-        self.best = climber.as_written(candidates[np.argmax(scores + 1e-3 * (np.arange(len(scores)) == 0))])
+        best = candidates[np.argmax(scores + 1e-3 * (np.arange(len(scores)) == 0))]
+        self.best = climber.as_written(climber.reconsider(best, min(settings.climbs, 1 + 3 * (steps > 1))))
         self.shown = climber.without_advice(self.best)
         self._faults = fit(self.shown, target.known, target.experience).faults
 

@@ -53,7 +53,7 @@ class Replay(Chance):
             1, 7
         )
         self.gated = memory.column()  # whether it met a rule that holds on some levels only
-        self.halted = memory.column()  # whether a rule undid every move on the board
+        self.halted = memory.column()  # whether a rule about the subject undid every move on the board
         self.odds, self.exit_odds = memory.column(4, real=True), memory.column(real=True)
         self.claimed = memory.column(2 * MAX_CAST)
 
@@ -106,7 +106,9 @@ class Replay(Chance):
     def applying(self, rule: Scalar, actor: Scalar, partner: Scalar) -> None:
         vocabulary = self.world.size.vocabulary
         halts = [effect_traits(vocabulary, name, 0).halts_all for name in vocabulary.effects]
-        self.halted.value |= look_up(halts, self.world.program.interactions.effect[rule])
+        subject = FIRST_ROW + self.header(Header.SUBJECT)
+        own = i32((actor == subject) | (partner == subject))
+        self.halted.value |= own * look_up(halts, self.world.program.interactions.effect[rule])
 
     def touching(self, row: Scalar, other: Scalar) -> None:
         self.note_pair(self.world.kind[row], self.world.kind[other])

@@ -80,6 +80,16 @@ def test_every_frame_counts_at_its_exact_odds(dialect):
     assert fit_of(game, learner).log_likelihood == pytest.approx(expected, abs=1.5)
 
 
+def test_rests_beside_the_avatar_count_too():
+    def game(box):
+        return small_game(f"{BASICS}; box > {box} color=RED", "avatar box > stepBack", "ab...w")
+
+    learner = watch(Learner(), game("Passive"), ["NOOP"] * 8)
+    assert [
+        fit_of(game(box), learner).faults > 0 for box in ("Missile cooldown=7", "Missile cooldown=9")
+    ] == [True, False]
+
+
 def test_a_chasers_every_step_counts():
     game = small_game(
         "avatar > MovingAvatar color=BLUE; dog > Chaser stype=avatar speed=0.1 color=RED",
