@@ -3,6 +3,8 @@
 A particle holds whatever the prior drew wherever experience is silent. A plan should not count on that.
 """
 
+import operator
+
 import numpy as np
 
 from .edits import Aim, Focus, aim_at
@@ -21,6 +23,13 @@ def _with_unused_summed_out(prior: Prior) -> Prior:
     color, pair = prior.color.copy(), prior.pair.copy()
     color[[Field.STYPE, Field.ORIENTATION, Field.LIMIT, Field.PROB], 0] = pair[:, Part.TARGET, 0] = 1
     return prior._replace(color=color, pair=pair)
+
+
+def _ruled(theory: Theory) -> np.ndarray:
+    """Flags for the pairs with a rule either way round."""
+    ruled = theory.rules[..., Part.EFFECT].any(-1)
+    ruled[:, :-1] |= ruled[:, :-1].T
+    return ruled
 
 
 class Climber:
@@ -73,14 +82,16 @@ class Climber:
             return theory
         score = self.score(theory)
         for part in self._rng.choice(
-            len(weights), min(tries, np.count_nonzero(weights)), False, weights / weights.sum()
+            len(weights), min(tries, int(np.count_nonzero(weights))), False, weights / weights.sum()
         ):
             other, (a, b) = Theory(*map(np.copy, theory)), divmod(part - len(colors), pairs.shape[1])
             if part < len(colors):
                 other.colors[part, : Field.WIN] = 0
             else:
                 other.rules[a, b] = other.rules[b : b + 1, a] = 0
-            other = self._sweep(self.mend(other, 1, part), Manner.TIDY).theory
+            # The other rules stand meanwhile, or else the quickest mend would be to drop them too.
+            free = Focus(~_ruled(other), np.arange(len(colors)) != part, 1)
+            other = self._sweep(self.mend(other, 1, free), Manner.TIDY).theory
             if (new := self.score(other)) > score + 0.01:
                 theory, score = other, new
         return theory
@@ -88,8 +99,7 @@ class Climber:
     def tidy(self, theory: Theory) -> Theory:
         """With each part at its plainest, unless that is less probable, and each that is left tried in other forms."""
         theory = self._sweep(theory, Manner.TIDY).theory
-        ruled = theory.rules[..., Part.EFFECT].any(-1)
-        ruled[:, :-1] |= ruled[:, :-1].T
+        ruled = _ruled(theory)
         # A colour's numbers may stand in for a rule about it, as a cooldown does for a block.
         focus = Focus(
             ruled + 0.5 * theory.colors[:, [Field.SPEED, Field.COOLDOWN]].any(1)[:, None],
@@ -104,12 +114,12 @@ class Climber:
         )
         return self._sweep(climbed.theory, Manner.TIDY).theory
 
-    def mend(self, theory: Theory, rounds: int, spared: int = -1) -> Theory:
-        """Edit it where it is at fault, but for one colour's line. Rounds that find nothing count against `rounds`."""
+    def mend(self, theory: Theory, rounds: int, within: Focus | None = None) -> Theory:
+        """Edit it where it is at fault. Rounds that find nothing count against `rounds`."""
         _, known, experience, _ = self._target
         while rounds > 0 and (standing := fit(theory, known, experience)).faults:
             focus = faults_of(standing, experience.scenes, known.capacity)
-            focus = focus._replace(colors=focus.colors * (np.arange(known.capacity) != spared))
+            focus = Focus(*map(operator.mul, focus, within)) if within else focus
             swept = self._sweep(theory, Manner.CLIMB, ROUND, self._aim(focus))
             theory, rounds = swept.theory, rounds - int(swept.gain < 3)
         return theory
