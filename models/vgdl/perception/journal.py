@@ -15,6 +15,7 @@ from .records import UNKNOWN, Record, Role
 from .scenes import HEADER_LENGTH, Header, scene_of
 
 MAX_SCENES, MAX_RECORDS, MAX_LEDGERS = 1024, 16_384, 256
+_FOR_A_COLOR = 160  # scenes without the avatar, so that a crowd leaves room for everything else
 LONGEST_REST = int(PERIODS[-1]) + 4  # by then every cooldown has come round
 STRAY = 1e-3  # the least probability of a chaser's move
 # How many variants of one sort of event get scenes, unless one comes in telling company.
@@ -64,6 +65,7 @@ class Journal:
             (MAX_TYPES, MAX_TYPES + 1), bool
         )  # pairs that share a scene; the edge is the last partner
         self._sorts: dict[Hashable, _Sort] = {}
+        self._taken = np.zeros(MAX_TYPES, int)  # of the room for each colour
         self._routine: dict[int, int] = {}  # the scene for each key of a frame, which saves looking again
         self._num_records = self._num_ledgers = self._movers = 0
 
@@ -127,10 +129,15 @@ class Journal:
     def _store(
         self, frame: Frame, event: Event, level: int, number: int | None = None, optional: bool = False
     ) -> int:
-        """As the room runs out, routine variants are the first to be turned away, and new incidents the last."""
-        share = 1 - 0.2 * optional - 0.35 * (event.fate <= Fate.STEPPED)
+        """As the room runs out, routine variants are the first to be turned away, and new removals the last."""
+        share = 0.9 - 0.15 * optional - 0.3 * (event.fate <= Fate.STEPPED) + 0.1 * frame.change.gone.any()
         if self.count >= share * MAX_SCENES or self._num_records >= share * MAX_RECORDS:
             return UNKNOWN
+        if event.fate != Fate.STEERED and not (event.fate > Fate.STEPPED and event.company & 1):
+            color = np.append(frame.kinds, frame.change.births[:, 0])[event.subject]
+            if self._taken[color] >= share * _FOR_A_COLOR:
+                return UNKNOWN
+            self._taken[color] += 1
         header, records = scene_of(frame, event, level)
         start = header[Header.START] = self._num_records
         if (

@@ -30,7 +30,6 @@ from .witness import Witness
 
 FIRST_CAPACITY = 16
 CHECK_PERIOD = 10  # frames after which the best theory is checked, though nothing new has happened
-MAX_PONDERING = 10  # turns in one episode
 DRAWS = 8  # from each particle, for a report of beliefs
 DRAW_MOVES = 12  # between two of those, for each colour and pair
 
@@ -85,9 +84,8 @@ class Learner:
         self._suggestions: list[Assertion] = []
         self._game: Game | None = None
         self._period = float(self.inference.period)
-        self._frames = self._stepped_at = self._checked_at = self._num_colors = self._faults = (
-            self._pondered
-        ) = 0
+        self._frames = self._stepped_at = self._checked_at = self._num_colors = self._faults = 0
+        self._pause = CHECK_PERIOD  # frames between turns of pondering
         self._revision, self._ended, self._stuck = -1, False, False
 
     def _start(self, capacity: int) -> None:
@@ -100,7 +98,7 @@ class Learner:
     def begin(self, observation: Observation, level: int | None = None) -> None:
         """Unless it is given, the level is the next after a win, and otherwise the same."""
         self.witness.begin(observation, level)
-        self._pondered, self._revision = 0, -1
+        self._pause, self._revision = max(self._pause // 4, CHECK_PERIOD), -1
 
     def observe(self, action: Action, observation: Observation) -> None:
         self.witness.observe(action, observation)
@@ -166,11 +164,11 @@ class Learner:
         self._revision, self._checked_at, self._ended = self.witness.revision, self._frames, False
 
     def ponder(self) -> None:
-        """With nothing better to do, work on what the best theory cannot explain, though not for ever."""
-        if self._faults and self._pondered < MAX_PONDERING and self._frames > self._stepped_at + CHECK_PERIOD:
-            self._pondered, self._stuck = self._pondered + 1, True
+        """With nothing better to do, work on what the best theory cannot explain: less often, the less it helps."""
+        if self._faults and self._frames > self._stepped_at + self._pause:
+            faults, self._stuck = self._faults, True
             self.think(1)
-            self._stuck = False
+            self._pause, self._stuck = self._pause * (1 if self._faults < faults else 2), False
 
     @on_cpu
     def _infer(self, steps: int, standing: Fit, urgent: bool) -> None:
