@@ -1,4 +1,4 @@
-"""Whether a learner's beliefs are right: its predictions of fresh play, and the calibration of its probabilities."""
+"""Whether a theorist's beliefs are right: its predictions of fresh play, and the calibration of its probabilities."""
 
 import copy
 from collections.abc import Iterable, Iterator
@@ -18,13 +18,13 @@ from ppl.models.vgdl.perception.tallies import kinds_in
 from ppl.models.vgdl.perception.tracker import Transition
 from ppl.models.vgdl.syntax.game import EDGE
 from ppl.models.vgdl.theory.beliefs import gist, support_of
-from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.likelihood import fit
 from ppl.models.vgdl.theory.space import Part
+from ppl.models.vgdl.theory.theorist import Theorist
 
 
 def _only_seen_contacts(event: Transition, seen: np.ndarray) -> bool:
-    """Whether the frame has a contact, and none of a kind that the learner never saw."""
+    """Whether the frame has a contact, and none of a kind that the theorist never saw."""
     kinds, checks = event.kinds, [seen[pair] for pair in event.overlaps]
     for behind, front in zip([[event.avatar], *event.ahead], event.ahead[:2], strict=False):
         checks += seen[np.ix_(kinds[behind], kinds[front])].ravel().tolist()
@@ -38,18 +38,18 @@ def _only_seen_contacts(event: Transition, seen: np.ndarray) -> bool:
     return bool(checks) and all(checks) and all(hidden)
 
 
-def predictions(learner: Learner, episodes: Iterable[Episode]) -> tuple[int, int]:
+def predictions(theorist: Theorist, episodes: Iterable[Episode]) -> tuple[int, int]:
     """Of the frames with a contact in fresh play, how many the best theory can produce exactly, and their number."""
-    known, capacity = len(learner.tracker.colors), learner.capacity
-    seen = learner.tallies.tested > 0
-    seen[:capacity, :capacity] |= learner.shown.rules[:, :capacity, :, Part.EFFECT].any(-1)
+    known, capacity = len(theorist.tracker.colors), theorist.capacity
+    seen = theorist.tallies.tested > 0
+    seen[:capacity, :capacity] |= theorist.shown.rules[:, :capacity, :, Part.EFFECT].any(-1)
     seen |= seen.T
     witness, right, frames = (
         copy.deepcopy(
-            learner.witness,
+            theorist.witness,
             {
-                id(learner.space.vocabulary): learner.space.vocabulary,
-                id(learner.tracker.dialect): learner.tracker.dialect,
+                id(theorist.space.vocabulary): theorist.space.vocabulary,
+                id(theorist.tracker.dialect): theorist.tracker.dialect,
             },
         ),
         0,
@@ -62,7 +62,7 @@ def predictions(learner: Learner, episodes: Iterable[Episode]) -> tuple[int, int
             if not event.present >> known and event.kinds.max() < known and _only_seen_contacts(event, seen):
                 witness.journal = Journal(witness.vocabulary)
                 witness.journal.add(Frame(event, witness.tallies, witness.tracker.stride), episode.level)
-                right += not fit(learner.shown, learner.known, witness.experience()).exceptions.any()
+                right += not fit(theorist.shown, theorist.known, witness.experience()).exceptions.any()
                 frames += 1
     return right, frames
 
@@ -96,16 +96,16 @@ def _facts(game: Game) -> Iterator[tuple[str, str, str]]:
             yield rule.effect, min(actor, partner), max(actor, partner)
 
 
-def forecasts(learner: Learner, beliefs: Beliefs, game: Game) -> list[tuple[float, bool, bool]]:
+def forecasts(theorist: Theorist, beliefs: Beliefs, game: Game) -> list[tuple[float, bool, bool]]:
     """For each possible rule on colours that came close: its probability, its truth, and whether they touched."""
-    colors, true = learner.tracker.colors, set(_facts(game))
+    colors, true = theorist.tracker.colors, set(_facts(game))
     samples = [(weight, set(_facts(sample))) for weight, sample in beliefs.samples]
     rows = []
-    for a, b in np.argwhere(learner.tallies.met[: len(colors), : len(colors)]):
+    for a, b in np.argwhere(theorist.tallies.met[: len(colors), : len(colors)]):
         for effect in ("removes", "stepBack", "bounceForward") if colors[a] < colors[b] else ("removes",):
             fact = effect, colors[a], colors[b]
             probability = sum(weight for weight, facts in samples if fact in facts)
-            rows.append((round(probability, 3), fact in true, bool(learner.tallies.tested[a, b])))
+            rows.append((round(probability, 3), fact in true, bool(theorist.tallies.tested[a, b])))
     return rows
 
 

@@ -23,7 +23,6 @@ from ppl.models.vgdl.baselines.random_keys import RandomKeys
 from ppl.models.vgdl.experiments.limits_file import read_limits
 from ppl.models.vgdl.native.compiling import configure_jax
 from ppl.models.vgdl.syntax.disguise import disguise
-from ppl.models.vgdl.theory.learner import Learner
 
 AUTHORS_SECONDS_A_FRAME = 2.6
 
@@ -61,9 +60,9 @@ def measure(
     }
     row |= {"attempts": result.attempts, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
     row["theory"] = format_game(result.theory)
-    if beliefs and isinstance(run.mind, Learner) and result.beliefs:
-        row["predictions"] = predictions(run.mind, fresh_play(game, limits, seed + 1))
-        row["forecasts"] = forecasts(run.mind, result.beliefs, game)
+    if beliefs and run.learner and result.beliefs:
+        row["predictions"] = predictions(run.learner.mind, fresh_play(game, limits, seed + 1))
+        row["forecasts"] = forecasts(run.learner.mind, result.beliefs, game)
     if agree:
         row["agreement"] = agreement(episodes, (20, 100, 500))
     return row
@@ -108,7 +107,7 @@ def main(
     results: dict[str, list[dict[str, Any]]] = {game.name: [] for game in loaded}
     for seed in range(first_seed, first_seed + seeds):
         for game in loaded:
-            path = out / f"{'oracle' if oracle else 'learner'}-{game.name}-{seed}.json"
+            path = out / f"{'oracle' if oracle else 'theorist'}-{game.name}-{seed}.json"
             if not path.exists():
                 own = Limits(
                     **{"max_frames": max_frames, "frames_per_key": frames_per_key}

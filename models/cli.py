@@ -11,7 +11,9 @@ from ppl.models.kernel_cli import kernels
 from ppl.models.vgdl.commands import learning as vgdl
 from ppl.models.vgdl.commands.advice import advice
 from ppl.models.vgdl.commands.experiments import chain, experiment
+from ppl.models.vgdl.commands.people import fit, regressors
 from ppl.models.vgdl.commands.play import play
+from ppl.models.vgdl.commands.transfer import prior
 
 app = typer.Typer(
     help="Probabilistic programs that learn from what they see and from what they are told.",
@@ -32,6 +34,9 @@ for command in (
     experiment,
     chain,
     play,
+    regressors,
+    fit,
+    prior,
     goal,
     walk,
     blocks,

@@ -29,6 +29,16 @@ def check_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=folder).close()
 
 
+def check_free(files: Sequence[Path], overwrite: bool) -> None:
+    """The same for single files, which must not replace others unasked."""
+    for path in files:
+        check_writable(path.parent)
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, where a file is to be written")
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists already; choose another name, or add --overwrite")
+
+
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Make a folder and hold it. The system frees the lock when its process ends, in whatever way."""

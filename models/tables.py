@@ -1,14 +1,16 @@
-"""Reading tables as spreadsheets save them."""
+"""Reading tables as spreadsheets save them, and writing tables that are safe to open in one."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ppl.errors import InputError
+from ppl.files import write_atomically
+from ppl.models.options import without_controls
 
 SEPARATORS = ",;\t|"
 _MOST_TITLE_ROWS, _MOST_COLUMNS = 20, 500
@@ -78,3 +80,21 @@ def _row(where: str, header: list[str], cells: list[str]) -> Row:
         raise InputError(f"{where}: this row has {len(cells)} cells, but the header has {len(header)}")
     padded = cells + [""] * (len(header) - len(cells))
     return Row(where, {name: cell for name, cell in zip(header, padded, strict=False) if name})
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    write_atomically(path, table_text(header, rows).encode(errors="replace"))
+
+
+def table_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # so that no other separator can split a text
+    writer.writerows([header, *([_written(value) for value in row] for row in rows)])
+    return text.getvalue()
+
+
+def _written(value: Any) -> Any:
+    """An apostrophe goes before a text that a spreadsheet would run as a formula."""
+    if isinstance(value, str):
+        return "'" * bool(re.match(r"\s*[=+\-@]|\t", value)) + without_controls(value)
+    return None if value is None else round(value, 8)

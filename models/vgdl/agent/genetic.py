@@ -8,6 +8,7 @@ from ..perception.tracker import Tracker
 from ..rules.grid import Action
 from ..syntax.game import Game
 from .board import Board
+from .exploration import Exploration, Probe
 from .goals import IDLE
 from .knowledge import Knowledge
 from .means import Goal
@@ -24,7 +25,11 @@ WIN_VALUE, PROTECT_VALUE, TOOL_VALUE, COLLECT_VALUE = 10, 8, 6, 2
 END_REWARD = 100
 
 
-def subgoal_values(knowledge: Knowledge, board: Board) -> np.ndarray:
+def _text(knowledge: Knowledge, one: int, other: int) -> str:
+    return "bring {} to {}".format(*(knowledge.game.types[kind].color.lower() for kind in (one, other)))
+
+
+def subgoal_values(knowledge: Knowledge, board: Board, exploration: Exploration) -> np.ndarray:
     """For each [kind the player can move, other kind]: exploration value plus exploitation value."""
     roles = knowledge.roles
     removes, created = roles.removes, np.where(roles.removes, roles.becomes, -1)
@@ -39,14 +44,17 @@ def subgoal_values(knowledge: Knowledge, board: Board) -> np.ndarray:
     use = np.max([value * (flags | flags.T) for value, flags in uses], axis=0)
     present = (board.counts > 0) & ~roles.is_player & ~roles.is_shot
     movable = (roles.pushable & present) | roles.is_shot | (np.arange(len(present)) == roles.avatar)
-    values = (knowledge.odds.disagreement + use) * (movable[:, None] & present & ~np.diag(board.counts < 2))
+    values = np.zeros(use.shape)
+    for a, b in np.argwhere(movable[:, None] & present & ~np.diag(board.counts < 2)):
+        probe = Probe(_text(knowledge, a, b), float(knowledge.odds.disagreement[a, b]), 0.0, 0.0)
+        values[a, b] = max(exploration(probe), 0) + use[a, b]
     values[roles.avatar] *= ~roles.deadly(board.held)
     return values
 
 
 class GeneticPlanner:
-    def __init__(self, rng: np.random.Generator, frames_per_key: int) -> None:
-        self._rng, self._frames_per_key = rng, frames_per_key
+    def __init__(self, rng: np.random.Generator, frames_per_key: int, exploration: Exploration) -> None:
+        self._rng, self._frames_per_key, self._exploration = rng, frames_per_key, exploration
         self.begin(0)
 
     def begin(self, timeouts: int) -> None:
@@ -73,7 +81,7 @@ class GeneticPlanner:
     def _simulator(self, outlook: Outlook) -> Simulator:
         knowledge, board = outlook.knowledge, outlook.board
         pair = self.goal.contacts[0] if self.goal.contacts else None
-        values = subgoal_values(knowledge, board)
+        values = subgoal_values(knowledge, board, self._exploration)
         # The types of a new theory may be in another order, so a goal does not outlive its theory.
         expired = self._keys_left <= 0 or knowledge.game is not self._game
         if expired or not pair or not values[pair] or knowledge.tests[pair] > self._tests:
@@ -104,8 +112,7 @@ class GeneticPlanner:
             one, other = divmod(
                 int(self._rng.choice(values.size, p=values.ravel() / values.sum())), len(values)
             )
-            names = [knowledge.game.types[kind].color.lower() for kind in (one, other)]
-            goal = Goal(f"bring {names[0]} to {names[1]}", ((one, other),))
+            goal = Goal(_text(knowledge, one, other), ((one, other),))
             if one == roles.shot:
                 goal = replace(goal, shoot=(other,))
             else:

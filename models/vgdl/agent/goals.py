@@ -3,12 +3,13 @@
 A score is in levels won.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
+from .exploration import Exploration, Probe, curious
 from .means import Goal, Means, flagged
 from .objectives import FAR, Outlook
 
@@ -18,9 +19,8 @@ PAYING = 0.3  # points hint at the goal
 ADVISED = 0.5
 THREAT = 0.25  # the worth of a way to be rid of a mover, and again if it destroys what must stay
 HALF_WORTH = 10  # a colour with this many sprites is half as likely to be the point of the game
-MOVER_KILLS = 0.6  # the prior takes no account of class, but in games what moves is often deadly
+MOVER_KILLS, STILL_KILLS = 0.6, 0.15  # unless the prior tells sorts apart: what moves is often deadly
 RETEST = 0.7  # the share of its doubt that a contact regains with more in hand
-HALF_DISTANCE = 30  # cells
 SURE = 0.7  # a goal that scores more is tried before the others are even scored
 THWARTED = 0.65  # what is left of a way to win that has already failed on this level
 UPKEEP = 0.25  # the worth of playing for time and points, while no way to win is known but lasting
@@ -33,6 +33,7 @@ PATIENCE = 600  # frames to wait, in case waiting wins, before taking what is li
 IDLE, FIDGET = Goal("stay safe"), Goal("explore: try something at random")
 GIVE_UP = "start again: the level can no longer be won"
 Scored = tuple[float, Goal]
+Weighed = tuple[float, float, Goal]  # what it may teach, and what it may cost
 
 
 def _worst_last(entry: Scored) -> float:
@@ -42,9 +43,9 @@ def _worst_last(entry: Scored) -> float:
 class Agenda(Means):
     """The goals, best first. `restless` says that an earlier attempt at this level ran out of time."""
 
-    def __init__(self, outlook: Outlook, restless: bool) -> None:
+    def __init__(self, outlook: Outlook, restless: bool, exploration: Exploration = curious) -> None:
         super().__init__(knowledge := outlook.knowledge, board := outlook.board)
-        self.outlook = outlook
+        self.outlook, self.exploration = outlook, exploration
         roles, odds = self.roles, knowledge.odds
         self.you, self.rarity = (
             roles.avatar,
@@ -62,36 +63,40 @@ class Agenda(Means):
         )
         raiders = roles.removes[roles.protected].any(0) & ~roles.protected & roles.lively
         self.threat = THREAT * (1.0 * (roles.moves & ~roles.protected) + raiders)
+        self.dread = np.where(roles.lively, MOVER_KILLS, STILL_KILLS) if odds.dread is None else odds.dread
         self.raiders, self.matter = raiders, (CURIOSITY + odds.must_go) * self.rarity
 
     def __iter__(self) -> Iterator[Goal]:
         sure = sorted(self.wins(), key=_worst_last)
         yield from (goal for score, goal in sure if score > SURE)
-        others = (
-            entry
-            for source in (self.guesses, self.shots, self.touches, self.pushes, self.meetings)
-            for entry in source()
-        )
-        scored = sorted(
-            [*(entry for entry in sure if entry[0] <= SURE), *map(self.discounted, others)], key=_worst_last
-        )
-        # Doing nothing may cost the life as well: a little at first, and surely once patience has run out.
-        idle = -IDLENESS if self.need == 1 else WAITING
-        yield from (
-            goal
-            for score, goal in scored
-            if score > idle or (self.impatient and (self.need == 1 or self.outlook.calm))
-        )
+        rest = [*(entry for entry in sure if entry[0] <= SURE), *self._guessed(), *self.probes()]
+        yield from (goal for _, goal in self.worthwhile(sorted(rest, key=_worst_last)))
         if not self.roles.must_go.any():
             yield self.upkeep("score points")
 
-    def discounted(self, entry: Scored) -> Scored:
-        """For the time that it takes to get there."""
-        score, goal = entry
+    def ends(self) -> list[Scored]:
+        """The goals that may win."""
+        return [*self.wins(), *self._guessed()]
+
+    def _guessed(self) -> list[Scored]:
+        return [(curious(self._probe(gain, 0.0, goal)), goal) for gain, goal in self.guesses()]
+
+    def probes(self) -> list[Scored]:
+        """The goals that may teach, as the exploration rule scores them."""
+        sources = self.shots, self.touches, self.pushes, self.meetings
+        return [(self.exploration(self._probe(*entry)), entry[2]) for source in sources for entry in source()]
+
+    def _probe(self, lesson: float, risk: float, goal: Goal) -> Probe:
         kinds = goal.touch + goal.shoot + goal.shove or tuple(kind for pair in goal.contacts for kind in pair)
-        return score / (
-            1 + self.cells_to[list(kinds)].min(initial=FAR) / HALF_DISTANCE
-        ) if score > 0 else score, goal
+        return Probe(
+            goal.text, float(lesson), float(risk), float(self.cells_to[list(kinds)].min(initial=FAR))
+        )
+
+    def worthwhile(self, scored: Iterable[Scored]) -> Iterator[Scored]:
+        """Doing nothing may cost the life as well: a little at first, and surely once patience has run out."""
+        desperate = self.impatient and (self.need == 1 or self.outlook.calm)
+        idle = -np.inf if desperate else -IDLENESS if self.need == 1 else WAITING
+        return (entry for entry in scored if entry[0] > idle)
 
     @cached_property
     def cells_to(self) -> np.ndarray:
@@ -184,7 +189,7 @@ class Agenda(Means):
         doubt = knowledge.untested[tool] * (0.9 + 0.4 * knowledge.odds.disagreement[tool])
         return doubt * (self.matter + ADVISED * knowledge.commended[tool]) * self.present
 
-    def shots(self) -> Iterator[Scored]:
+    def shots(self) -> Iterator[Weighed]:
         """They risk no life, so they are worth making even while it only has to wait."""
         roles, shot = self.roles, self.roles.shot
         if shot is None:
@@ -199,6 +204,7 @@ class Agenda(Means):
                 contacts = tuple((shot, kind) for kind in flagged(marks))
                 yield (
                     values[marks].max(),
+                    0.0,
                     Goal(f"explore: shoot {self.names(marks)}", contacts, shoot=flagged(marks)),
                 )
 
@@ -208,7 +214,7 @@ class Agenda(Means):
             f"{why}: touch {self.names(self.flags([kind]))}", ((self.you, kind),), touch=(kind,), shove=still
         )
 
-    def touches(self) -> Iterator[Scored]:
+    def touches(self) -> Iterator[Weighed]:
         knowledge, roles, you = self.knowledge, self.roles, self.you
         untested, advised = knowledge.untested[you], knowledge.commended[you] * knowledge.untested[you]
         # Running into a raider or a quarry is the way to stop it, unless a shot might do that.
@@ -222,17 +228,15 @@ class Agenda(Means):
             * (2 * self.threat * self.raiders + roles.lively * roles.must_go * LIFE)
         )
         teach = self.need * self.lessons(you) * np.where(roles.lively, 0.5 * ~roles.protected, 1) + urgent
-        kills = np.maximum(
-            knowledge.odds.kills, np.where(roles.lively, MOVER_KILLS * (1 - advised * unarmed), 0.15)
-        )
-        kills = np.maximum(kills, 0.9 * knowledge.warned)
-        scores = teach - LIFE * kills
+        kills = np.maximum(knowledge.odds.kills, self.dread * (1 - advised * unarmed * roles.lively))
+        risks = LIFE * np.maximum(kills, 0.9 * knowledge.warned)
         watched = (knowledge.watched >= WATCH) | roles.lively | (advised > 0)
         for kind in flagged(untested & self.present & watched):
-            yield scores[kind], self.touch(kind, "advice" if advised[kind] else "explore")
+            yield teach[kind], risks[kind], self.touch(kind, "advice" if advised[kind] else "explore")
         for kind in flagged(knowledge.unshoved & self.present & ~roles.lively & self.scarce):
             yield (
                 self.need * self.matter[kind],
+                0.0,
                 Goal(f"explore: push {self.names(self.flags([kind]))}", shove=(kind,)),
             )
         # What did nothing, blocked or killed may do otherwise with more in hand.
@@ -240,23 +244,28 @@ class Agenda(Means):
         again &= ~roles.removes[:, you] | roles.lethal
         again |= knowledge.untested_bare & self.present & knowledge.untested_as_held
         for kind in flagged(again):
-            yield self.need * RETEST * self.matter[kind] - LIFE * 0.15 * self.deadly[kind], self.touch(kind)
-        yield from self.ranked(self.need * RETEST * CURIOSITY / 2, self.to_gather(set(self.board.held)))
+            yield (
+                self.need * RETEST * self.matter[kind],
+                LIFE * STILL_KILLS * self.deadly[kind],
+                self.touch(kind),
+            )
+        for goal in self.to_gather(set(self.board.held)):
+            yield self.need * RETEST * CURIOSITY / 2, 0.0, goal
         # With nothing else left, look again at what was seen least.
         for kind in flagged(
             self.present & ~untested & ~self.deadly & ~roles.pushable & (knowledge.tests[you] < 3)
         ):
-            yield -LIFE - 0.01 * knowledge.tests[you, kind], self.touch(kind)
+            yield -LIFE - 0.01 * knowledge.tests[you, kind], 0.0, self.touch(kind)
         # Something untested may be reached only over what kills, and may be what makes that safe.
         for kind in flagged(untested & self.present & roles.moves):
             if (under := self.under(kind) & self.deadly & ~roles.lively).any():
-                yield scores[kind] + 0.01, replace(self.touch(kind), dares=flagged(under))
+                yield teach[kind] + 0.01, risks[kind], replace(self.touch(kind), dares=flagged(under))
 
     def under(self, kind: int) -> np.ndarray:
         board = self.board
         return self.flags(board.kind[board.covered(board.kind == kind)[board.cell]])
 
-    def pushes(self) -> Iterator[Scored]:
+    def pushes(self) -> Iterator[Weighed]:
         """A box may be lost for good, which matters most if the win needs it or it ends up against another."""
         roles, odds = self.roles, self.knowledge.odds
         for box in flagged(roles.pushable & self.present):
@@ -274,11 +283,12 @@ class Agenda(Means):
             for kind in flagged((lessons > 0) & ~roles.is_shot):
                 text = f"explore: push {self.names(self.flags([box]))} into {self.names(self.flags([kind]))}"
                 yield (
-                    self.need * (0.9 if self.knows_win else 0.6) * lessons[kind] - DEAD_END * risk[kind],
+                    self.need * (0.9 if self.knows_win else 0.6) * lessons[kind],
+                    DEAD_END * risk[kind],
                     Goal(text, ((box, kind),)),
                 )
 
-    def meetings(self) -> Iterator[Scored]:
+    def meetings(self) -> Iterator[Weighed]:
         """Letting a mover get to what it chases, or out among things that it has not met."""
         roles, knowledge = self.roles, self.knowledge
         for mover in flagged((roles.wanders | roles.chases) & self.present):
@@ -286,8 +296,8 @@ class Agenda(Means):
             if (value := (self.lessons(mover) * within).max() * (1 if roles.chases[mover] else 0.3)) > 0:
                 risk = (
                     LIFE
-                    * MOVER_KILLS
+                    * self.dread[mover]
                     * knowledge.untested[self.you, mover]
                     * (0.1 if roles.chases[mover] else 1)
                 )
-                yield from ((self.need * value - risk, goal) for goal in self.to_free(self.flags([mover])))
+                yield from ((self.need * value, risk, goal) for goal in self.to_free(self.flags([mover])))

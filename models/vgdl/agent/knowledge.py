@@ -9,7 +9,7 @@ import numpy as np
 from ..engine.observation import Observation
 from ..perception.tracker import Tracker
 from ..syntax.game import Game
-from ..theory.learner import Learner
+from ..theory.theorist import Theorist
 from .board import padded
 from .odds import Odds, odds_of
 from .recommendations import Recommendations
@@ -96,10 +96,10 @@ def _without_overdue_endings(game: Game, observation: Observation) -> Game:
     return game if endings == game.endings else replace(game, endings=endings)
 
 
-def knowledge_of(learner: Learner, advised: Recommendations, setbacks: int) -> Knowledge:
+def knowledge_of(theorist: Theorist, advised: Recommendations, setbacks: int) -> Knowledge:
     """`setbacks` counts the lives lost on this level while the avatar lived, in which caution did not pay."""
-    tracker, tallies = learner.tracker, learner.tallies
-    game = _without_overdue_endings(advised.applied_to(learner.game), tracker.observation)
+    tracker, tallies = theorist.tracker, theorist.tallies
+    game = _without_overdue_endings(advised.applied_to(theorist.game), tracker.observation)
     roles, known = _roles(game, tracker), len(tracker.colors)
     kinds = np.array(
         [tracker.colors.index(t.color) if t.color in tracker.colors else known for t in game.types]
@@ -114,9 +114,9 @@ def knowledge_of(learner: Learner, advised: Recommendations, setbacks: int) -> K
     return Knowledge(
         game,
         roles,
-        odds_of(learner, tuple(kinds.tolist())),
+        odds_of(theorist, tuple(kinds.tolist())),
         tests,
-        untested=(tests == 0) & ~_roles(learner.game, tracker).interacts & (kinds < known) & ~avoided,
+        untested=(tests == 0) & ~_roles(theorist.game, tracker).interacts & (kinds < known) & ~avoided,
         untested_as_held=richer,
         untested_bare=bare & roles.spends[:, roles.avatar] & ~roles.lethal,
         unshoved=~np.append(tallies.shoved[:known], True)[kinds] & roles.blocks[roles.avatar],

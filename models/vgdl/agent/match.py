@@ -166,7 +166,6 @@ class Match:
     def __init__(self, game: Game, player: Player, limits: Limits, seed: int = 0) -> None:
         check_playable(game)
         self.game, self.player, self.limits = game, player, limits
-        self.first_frames: dict[int, Observation] = {}
         self._attempts: list[Attempt] = []
         self._seeds = attempt_seeds(seed)
         self._start = time.perf_counter(), time.process_time()
@@ -190,7 +189,6 @@ class Match:
                 self.limits.frames_per_key,
                 dialect=self.game.dialect,
             )
-            self.first_frames.setdefault(level, episode.frames[0])
 
             def report(episode: Episode = episode, lives_lost: int = lives_lost) -> None:
                 if on_progress:

@@ -10,6 +10,7 @@ from ..perception.tracker import Tracker
 from ..rules.grid import CELL, VECTORS, Action
 from ..syntax.game import Game
 from .board import Board
+from .exploration import Exploration, Probe
 from .goals import FIDGET, GIVE_UP, IDLE, Agenda
 from .knowledge import Knowledge
 from .means import Goal
@@ -44,8 +45,8 @@ def available_keys(knowledge: Knowledge) -> list[Action]:
 
 
 class Planner:
-    def __init__(self, rng: np.random.Generator, frames_per_key: int) -> None:
-        self._rng, self._frames_per_key = rng, frames_per_key
+    def __init__(self, rng: np.random.Generator, frames_per_key: int, exploration: Exploration) -> None:
+        self._rng, self._frames_per_key, self._exploration = rng, frames_per_key, exploration
         self._remaining = np.zeros(0, int)  # the cells of the still sprites that it was last trying to clear
         self.begin(0)
 
@@ -66,7 +67,8 @@ class Planner:
         self._last_safe_way, self._freed_at, self._stills = 0, -ALLY_WAIT, 0
         self._chosen_at = self._busy_at = self._forgiven_at = self._coast_until = 0
         self._coasting_on: Game | None = None
-        self._resting, self._was_calm, self._fidgets, self._calm_at = False, False, FIDGETS, -MAX_WAIT
+        self._resting, self._was_calm, self._calm_at = False, False, -MAX_WAIT
+        self._fidgets = FIDGETS * (self._exploration(Probe(FIDGET.text, 0.0, 0.0, 0.0)) > -np.inf)
 
     def go_on(self, game: Game, tracker: Tracker) -> Action | None:
         """Far from danger, a plan holds for a few frames; and where nothing can happen, for longer."""
@@ -149,7 +151,7 @@ class Planner:
         ):
             return self.goal, self._route[0]
         self._route = []
-        agenda = Agenda(outlook, restless=self._timeouts > 0)
+        agenda = Agenda(outlook, self._timeouts > 0, self._exploration)
         for goal in agenda:
             if not self._is_spent(goal) and (found := self._find_way(outlook, goal)):
                 return found

@@ -9,7 +9,7 @@ from ..language.listening.trust import trust_in
 from ..perception.tracker import Tracker
 from ..rules.grid import ARROWS, Action
 from ..syntax.game import Game
-from ..theory.learner import Learner
+from ..theory.theorist import Theorist
 from .board import Board
 from .goals import GIVE_UP, IDLE, PATIENCE
 from .knowledge import Knowledge, certainty, knowledge_of
@@ -29,14 +29,14 @@ class Planning(Protocol):
 
 
 class Oracle:
-    """Stands in for the learner: it is told the rules, but sees no more of the board."""
+    """Stands in for the theorist: it is told the rules, but sees no more of the board."""
 
     def __init__(self, game: Game, level: Callable[[], int] = lambda: 0) -> None:
         """`level` gives the number of the one that is beginning."""
         self._whole, self._level = game, level
         self.game, self.tracker = game, Tracker(game.vocabulary.dialect)
 
-    def begin(self, observation: Observation) -> None:
+    def begin(self, observation: Observation, level: int | None = None) -> None:
         self.game = self._whole.at(self._level())
         self.tracker.begin(observation)
 
@@ -48,7 +48,7 @@ class Oracle:
 
 
 class Agent:
-    def __init__(self, mind: Learner | Oracle, planner: Planning, heard: HeardAdvice | None = None) -> None:
+    def __init__(self, mind: Theorist | Oracle, planner: Planning, heard: HeardAdvice | None = None) -> None:
         self.mind, self.planner, self.heard = mind, planner, heard
         self._timeouts = self._setbacks = self._num_colors = 0
         self._doubting, self._way_back = False, Action.NOOP
@@ -57,8 +57,12 @@ class Agent:
     def goal(self) -> str:
         return self.planner.goal.text
 
-    def begin(self, observation: Observation) -> None:
-        self.mind.begin(observation)
+    @property
+    def is_restless(self) -> bool:
+        return self._timeouts > 0
+
+    def begin(self, observation: Observation, level: int | None = None) -> None:
+        self.mind.begin(observation, level)
         self.planner.begin(self._timeouts)
         self._doubting |= self._timeouts > 0 or self._setbacks >= SETBACKS_TO_DOUBT
 
@@ -73,6 +77,11 @@ class Agent:
             self._timeouts = 0 if observation.won else self._timeouts + stuck
             self._setbacks = 0 if observation.won else self._setbacks + (observation.avatar is not None)
             self.mind.think()
+
+    def knowledge(self, mind: Theorist) -> Knowledge:
+        hearsay = trust_in(self.heard, mind).hearsay if self.heard and mind.advice else {}
+        advised = recommendations_from(hearsay, mind.tracker, self._doubting, self._setbacks)
+        return knowledge_of(mind, advised, self._setbacks)
 
     def act(self) -> Action:
         mind, tracker = self.mind, self.mind.tracker
@@ -89,9 +98,7 @@ class Agent:
         mind.think()
         if (key := self.planner.go_on(mind.game, tracker)) is not None:
             return key
-        hearsay = trust_in(self.heard, mind).hearsay if self.heard else {}
-        advised = recommendations_from(hearsay, tracker, self._doubting, self._setbacks)
-        knowledge = knowledge_of(mind, advised, self._setbacks)
+        knowledge = self.knowledge(mind)
         if knowledge.may_shoot and tracker.clear_ahead():
             return Action.SHOOT
         grounded = not knowledge.roles.climbs

@@ -1,34 +1,30 @@
 """Learning a game by playing it, or from recorded play."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ppl import GenerativeFunction
 from ppl.errors import InputError
 
-from ..engine.observation import Episode, Observation
-from ..language.claims import Claim
-from ..language.listening.advice import Advice, HeardAdvice
+from ..engine.observation import Episode
+from ..language.listening.advice import Advice
 from ..language.listening.trust import Teacher, teachers_of, trust_in
 from ..language.speaking.writer import pass_on
 from ..syntax.game import Game
-from ..theory.as_game import with_levels
-from ..theory.beliefs import Beliefs, beliefs_of
-from ..theory.learner import DRAWS, PAPER_INFERENCE, Inference, Learner
-from .genetic import GeneticPlanner
-from .match import Limits, Match, Progress, Record
-from .planner import Planner
+from ..theory.beliefs import Beliefs
+from ..theory.prior import Prior
+from ..theory.theorist import DRAWS, Inference
+from .exploration import Exploration
+from .learner import Learner
+from .match import Limits, Match, Player, Progress, Record
 from .player import Agent, Oracle
+from .variant import Variant
 
 if TYPE_CHECKING:
     from ppl.lm import LanguageModel
-
-PRESETS: dict[str, tuple[Inference, Callable[..., Planner | GeneticPlanner]]] = {
-    "default": (Inference(), Planner),
-    "paper": (PAPER_INFERENCE, GeneticPlanner),
-}
 
 
 @dataclass(frozen=True)
@@ -39,12 +35,6 @@ class Result(Record):
     teachers: tuple[Teacher, ...]  # one for each message given
 
 
-def _preset(name: str) -> tuple[Inference, Callable[..., Planner | GeneticPlanner]]:
-    if name not in PRESETS:
-        raise InputError(f"unknown preset {name!r}; expected one of {', '.join(PRESETS)}")
-    return PRESETS[name]
-
-
 class Run(Match):
     """Our agent on one game. `beliefs` and `result` can be called at any time, as after Ctrl-C."""
 
@@ -53,46 +43,45 @@ class Run(Match):
         game: Game,
         limits: Limits,
         seed: int = 0,
-        preset: str = "default",
+        variant: Variant | None = None,
         oracle: bool = False,
         advice: Advice | None = None,
     ) -> None:
-        inference, planner = _preset(preset)
-        self._seed, self._advice = seed % 2**32, advice or Advice()
-        if oracle and self._advice.messages:
-            raise InputError("an oracle knows the rules already, so it takes no advice")
-        self._heard = HeardAdvice(self._advice) if self._advice.messages else None
-        self.mind = (
-            Oracle(game, lambda: self.record.levels_won)
-            if oracle
-            else Learner(seed, inference, self._heard, game.dialect)
-        )
-        planning = planner(np.random.default_rng([self._seed, 2]), limits.frames_per_key)
-        super().__init__(game, Agent(self.mind, planning, self._heard), limits, seed)
+        self._seed, self._advice, variant = seed % 2**32, advice or Advice(), variant or Variant()
+        self.learner: Learner | None = None
+        player: Player
+        if not oracle:
+            settings: dict[str, Any] = vars(variant) | {
+                "frames_per_key": limits.frames_per_key,
+                "memory": False,
+            }
+            player = self.learner = Learner(seed, dialect=game.dialect, advice=self._advice, **settings)
+        elif self._advice.messages or variant.prior or callable(variant.planner):
+            raise InputError(
+                "an oracle knows the rules already, so it takes no advice, prior or planner function"
+            )
+        else:
+            planning = variant.planning(np.random.default_rng([self._seed, 2]), limits.frames_per_key)
+            player = Agent(Oracle(game, lambda: self.record.levels_won), planning)
+        super().__init__(game, player, limits, seed)
 
-    def _hearsay(self) -> dict[Claim, float]:
-        assert isinstance(self.mind, Learner)
-        return trust_in(self._heard, self.mind).hearsay if self._heard else {}
-
-    def beliefs(self, rounds: int = DRAWS) -> Beliefs | None:
+    def beliefs(self, draws: int = DRAWS) -> Beliefs | None:
         """From so many draws of each particle. Asking does not change how the run goes on."""
-        learner = self.mind
-        if not isinstance(learner, Learner) or not learner.is_current:
-            return None
-        beliefs = beliefs_of(learner, rounds)
-        return replace(beliefs, game=with_levels(beliefs.game, self.first_frames.values()))
+        return self.learner.beliefs(draws) if self.learner and self.learner.mind.is_current else None
 
     def result(self) -> Result:
-        learner, theory, message = self.mind, Game("inferred", (), (), (), dialect=self.game.dialect), ""
+        learner, message = self.learner, ""
         teachers: tuple[Teacher, ...] = ()
-        if isinstance(learner, Learner) and learner.tracker.colors:
-            learner.think(1)
-        beliefs = self.beliefs()
-        if beliefs and self._heard and isinstance(learner, Learner):
-            teachers = teachers_of(self._heard, learner, beliefs)
-        if source := self.game if isinstance(learner, Oracle) else beliefs:
-            theory = beliefs.game if beliefs else self.game
-            message = pass_on(source, self._hearsay() if beliefs else {}, self._seed, self._advice.lm)
+        if learner and learner.colors:
+            learner.mind.think(1)
+        beliefs, hearsay = self.beliefs(), {}
+        if beliefs and learner and learner.heard:
+            teachers = teachers_of(learner.heard, learner.mind, beliefs)
+            hearsay = trust_in(learner.heard, learner.mind).hearsay
+        if source := beliefs if learner else self.game:
+            message = pass_on(source, hearsay, self._seed, self._advice.lm)
+        unknown = Game("inferred", (), (), (), dialect=self.game.dialect)
+        theory = beliefs.game if beliefs else unknown if learner else self.game
         return Result(**vars(self.record), theory=theory, beliefs=beliefs, advice=message, teachers=teachers)
 
 
@@ -104,6 +93,10 @@ def learn(
     max_frames: int = 3000,
     frames_per_key: int = 4,
     preset: str = "default",
+    prior: Prior | GenerativeFunction | None = None,
+    inference: Inference | None = None,
+    exploration: str | Exploration | None = None,
+    planner: str | Callable[[Learner], Any] | None = None,
     oracle: bool = False,
     advice: Sequence[str] = (),
     lm: "LanguageModel | None" = None,
@@ -121,31 +114,32 @@ def learn(
     evidence, and as a source of proposals, can each be switched off.
     """
     told = Advice(advice, lm, language_likelihood, language_proposals)
-    run = Run(game, Limits(lives, max_frames, frames_per_key), seed, preset, oracle, told)
+    variant = Variant(preset, prior, inference, exploration, planner)
+    run = Run(game, Limits(lives, max_frames, frames_per_key), seed, variant, oracle, told)
     run.play(on_progress, on_episode)
     return run.result()
 
 
-def infer(episodes: Iterable[Episode], *, seed: int = 0, preset: str = "default") -> Beliefs:
-    """Infer the rules from someone else's play of one game."""
-    inference, learner, name = _preset(preset)[0], None, None
-    first_frames: dict[int, Observation] = {}
+def infer(
+    episodes: Iterable[Episode],
+    *,
+    seed: int = 0,
+    preset: str = "default",
+    prior: Prior | GenerativeFunction | None = None,
+    inference: Inference | None = None,
+    advice: Sequence[str] = (),
+) -> Beliefs:
+    """Infer the rules from someone else's play of one game, and any advice that they heard."""
+    settings: dict[str, Any] = vars(Variant(preset, prior, inference)) | {"advice": advice, "memory": False}
+    learner, name = None, None
     for episode in episodes:
         if name not in (None, episode.game):
             raise InputError(f"the episodes are of different games: {name!r} and {episode.game!r}")
-        name, learner = episode.game, learner or Learner(seed, inference, dialect=episode.dialect)
-        if episode.dialect != learner.tracker.dialect.name:
+        name, learner = episode.game, learner or Learner(seed, dialect=episode.dialect, **settings)
+        if episode.dialect != learner.dialect:
             raise InputError(f"the episodes of {name!r} were played in different dialects")
-        first_frames.setdefault(episode.level, episode.frames[0])
-        learner.begin(episode.frames[0], episode.level)
-        for action, frame in zip(episode.actions, episode.frames[1:], strict=True):
-            learner.observe(action, frame)
-            if frame.over or frame.time % 4 == 0:
-                learner.think()
+        learner.watch(episode)
     if learner is None:
         raise InputError("there are no episodes to learn from")
-    learner.think(1)
-    beliefs = beliefs_of(learner)
-    return replace(
-        beliefs, game=with_levels(beliefs.game, map(first_frames.__getitem__, sorted(first_frames)))
-    )
+    learner.mind.think(1)
+    return learner.beliefs()

@@ -1,23 +1,29 @@
 """`ppl experiment` and `ppl chain`."""
 
-import contextlib
 import json
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ppl.errors import InputError
-from ppl.models.folders import locked
 from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, printable
 
-from .options import INTERRUPTED, Dialect, GameName, Preset
+from .options import (
+    INTERRUPTED,
+    Dialect,
+    Exploration,
+    GameName,
+    Moves,
+    Particles,
+    Planner,
+    Preset,
+    PriorFile,
+    variant_of,
+)
 
 if TYPE_CHECKING:
-    from ..experiments.designs import Job, Settings
-    from ..experiments.materials import Sources
     from ..experiments.study import Tally
 
 
@@ -42,7 +48,9 @@ Predecessors = Annotated[
 
 
 def experiment(
-    name: Annotated[str, typer.Argument(help="experience, advice, ablation, generations or trust.")],
+    name: Annotated[
+        str, typer.Argument(help="experience, advice, ablation, generations, trust or transfer.")
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="For the runs and the report. By default out/NAME.")
     ] = None,
@@ -67,6 +75,11 @@ def experiment(
     generations: Generations = 10,
     predecessors: Predecessors = 1,
     preset: Preset = "default",
+    prior: PriorFile = None,
+    particles: Particles = None,
+    moves: Moves = None,
+    exploration: Exploration = None,
+    planner: Planner = None,
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
@@ -88,7 +101,7 @@ def experiment(
     from ..experiments import store
     from ..experiments.designs import Settings
     from ..experiments.materials import Sources
-    from ..experiments.study import Tally, conduct
+    from ..experiments.study import Tally, conduct, limits_for, prepared
     from ..experiments.trial import ModelName
     from ..experiments.workers import DaskWorkers, LocalWorkers
 
@@ -101,11 +114,12 @@ def experiment(
         return
     for other in reuse or ():
         _check_reusable(other)
-    limits = _limits(settings, lives, max_frames, frames_per_key)
+    variant = variant_of(preset, prior, particles, moves, exploration, planner)
+    limits = limits_for(settings, lives, max_frames, frames_per_key)
     sources = Sources(
         game or (), release, games, human_messages, model_messages, play or (), limits_file, limits, dialect
     )
-    with _prepared(folder, settings, sources, range(seeds), condition or [], baseline or []) as jobs:
+    with prepared(folder, settings, sources, range(seeds), variant, condition or [], baseline or []) as jobs:
         count = workers or (1 if lm else joblib.cpu_count())
         tally = conduct(
             jobs, folder, DaskWorkers(scheduler) if scheduler else LocalWorkers(count), reuse or ()
@@ -128,6 +142,11 @@ def chain(
     max_frames: MaxFrames = None,
     frames_per_key: FramesPerKey = None,
     preset: Preset = "default",
+    prior: PriorFile = None,
+    particles: Particles = None,
+    moves: Moves = None,
+    exploration: Exploration = None,
+    planner: Planner = None,
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
@@ -137,17 +156,18 @@ def chain(
     from ..experiments.designs import Settings
     from ..experiments.materials import Sources
     from ..experiments.report import write_report
-    from ..experiments.study import conduct, say
+    from ..experiments.study import conduct, limits_for, prepared, say
     from ..experiments.trial import ModelName
     from ..experiments.workers import LocalWorkers
 
     model = ModelName(lm, lm_dtype, lm_device_map) if lm else None
     settings = Settings("generations", preset, model, generations, predecessors)
-    limits = _limits(settings, lives, max_frames, frames_per_key)
+    variant = variant_of(preset, prior, particles, moves, exploration, planner)
+    limits = limits_for(settings, lives, max_frames, frames_per_key)
     sources = Sources([game], limits_file=limits_file, limits=limits, dialect=dialect)
     with tempfile.TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
-        with _prepared(folder, settings, sources, range(seed, seed + 1), [], []) as jobs:
+        with prepared(folder, settings, sources, range(seed, seed + 1), variant) as jobs:
             tally = conduct(jobs, folder, LocalWorkers(1))
     for number, outcome in enumerate(tally.outcomes.values(), start=1):
         measures = {name: getattr(outcome, name) for name in ("levels", "levels_won", "lives_lost", "nauc")}
@@ -162,14 +182,6 @@ def chain(
     _exit(tally)
 
 
-def _limits(
-    settings: "Settings", lives: int | None, max_frames: int | None, frames_per_key: int | None
-) -> dict[str, int]:
-    lives = settings.design.lives if lives is None else lives
-    given = {"lives": lives, "max_frames": max_frames, "frames_per_key": frames_per_key}
-    return {name: value for name, value in given.items() if value is not None}
-
-
 def _check_reusable(folder: Path) -> None:
     from ..experiments.provenance import alike, describe, made_by
     from ..experiments.store import load_runs
@@ -179,28 +191,6 @@ def _check_reusable(folder: Path) -> None:
         raise InputError(f"{folder} is not an experiment's folder: it has no runs")
     if unlike := [run.outcome.made_by for run in runs if not alike(run.outcome.made_by, made_by())]:
         say(f"{len(unlike)} runs in {folder} are not reused, since they are by {describe(unlike[0])}")
-
-
-@contextlib.contextmanager
-def _prepared(
-    folder: Path, settings: "Settings", sources: "Sources", seeds: range, only: list[str], also: list[str]
-) -> "Iterator[list[Job]]":
-    """The jobs, with the folder held for them."""
-    from ..agent.run import PRESETS
-    from ..experiments import store
-    from ..experiments.designs import plan, unserved
-    from ..experiments.materials import gather
-    from ..experiments.study import say
-
-    if settings.preset not in PRESETS:
-        raise InputError(f"unknown preset {settings.preset!r}; expected one of {', '.join(PRESETS)}")
-    materials = gather(sources, lambda warning: say(f"warning: {warning}"))
-    jobs = plan(settings, materials, seeds, only, also)
-    for condition, games in unserved(jobs):
-        say(f"warning: the condition {condition!r} has no messages or finished play for {', '.join(games)}")
-    with locked(folder):
-        store.claim(folder, settings, materials, jobs)
-        yield jobs
 
 
 def _report(folder: Path, experiment: str, tally: "Tally", as_json: bool) -> None:
@@ -227,7 +217,10 @@ def _report(folder: Path, experiment: str, tally: "Tally", as_json: bool) -> Non
     for row in summary["effects"]:
         nauc, lives = format_estimate(row["nauc"], 3), format_estimate(row["lives_lost"], 2)
         games = f"{row['games']} {'game' if row['games'] == 1 else 'games'}"
-        print(f"{row['condition']} against {row['against']}, on {games}: nAUC {nauc}, lives lost {lives}")
+        measures = (
+            f"nAUC {nauc}, lives lost {lives}, ratio of frames {format_estimate(row['frames_ratio'], 2, '')}"
+        )
+        print(f"{row['condition']} against {row['against']}, on {games}: {measures}")
     print(
         "{runs} runs, {reused} reused, {failed} failed.".format(**counts), f"Report: {printable(str(page))}"
     )

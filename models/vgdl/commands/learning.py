@@ -10,7 +10,22 @@ import typer
 from ppl.models.folders import check_writable, results_in
 from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
 
-from .options import INTERRUPTED, Dialect, GameName, Preset, configure_jax, open_game
+from .options import (
+    INTERRUPTED,
+    AdviceFiles,
+    AdviceTexts,
+    Dialect,
+    Exploration,
+    GameName,
+    Moves,
+    Particles,
+    Planner,
+    Preset,
+    PriorFile,
+    configure_jax,
+    open_game,
+    variant_of,
+)
 
 if TYPE_CHECKING:
     from ..agent.run import Result, Run
@@ -27,11 +42,14 @@ def learn(
         int, typer.Option(help="Reaction time: the frames that a key press takes.")
     ] = 4,
     preset: Preset = "default",
+    prior: PriorFile = None,
+    particles: Particles = None,
+    moves: Moves = None,
+    exploration: Exploration = None,
+    planner: Planner = None,
     oracle: Annotated[bool, typer.Option("--oracle", help="Plan with the true rules.")] = False,
-    advice: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="A message from one teacher. May be repeated.")
-    ] = None,
-    advice_file: Annotated[list[Path] | None, typer.Option(help="The same, from a text file.")] = None,
+    advice: AdviceTexts = None,
+    advice_file: AdviceFiles = None,
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
@@ -57,7 +75,8 @@ def learn(
     told = Advice(
         messages, load_language_model(lm, lm_dtype, lm_device_map), language_likelihood, language_proposals
     )
-    run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, preset, oracle, told)
+    variant = variant_of(preset, prior, particles, moves, exploration, planner)
+    run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, variant, oracle, told)
     with results_in(out, RunFolder.CONTENTS, overwrite, keep_partial=True) as folder:
         result, interrupted = _play(run, RunFolder(folder) if folder else None)
         report = json.dumps(result_as_json(result)) if as_json else result_text(result)
@@ -103,6 +122,11 @@ def infer(
     episodes: Annotated[list[Path], typer.Argument(help="Episode files, as `ppl learn --out` writes them.")],
     seed: Seed = 0,
     preset: Preset = "default",
+    prior: PriorFile = None,
+    particles: Particles = None,
+    moves: Moves = None,
+    advice: AdviceTexts = None,
+    advice_file: AdviceFiles = None,
     out: Annotated[Path | None, typer.Option(help="A folder for the inferred game.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -110,15 +134,25 @@ def infer(
     """Infer a game's rules from someone else's play."""
     configure_jax()
     from ..agent import run
+    from ..language.listening.reading import read_advice_file
     from ..perception.episodes import load_episode
     from ..syntax.folder import files_of, save_game
     from ..syntax.printer import format_game
     from ..views.results import beliefs_as_json
     from ..views.terminal import beliefs_text
 
+    variant = variant_of(preset, prior, particles, moves)
+    messages = [*(advice or ()), *map(read_advice_file, advice_file or ())]
     loaded = [load_episode(path) for path in episodes]
     with results_in(out, files_of("inferred"), overwrite) as folder:
-        beliefs = run.infer(loaded, seed=seed, preset=preset)
+        beliefs = run.infer(
+            loaded,
+            seed=seed,
+            preset=preset,
+            prior=variant.prior,
+            inference=variant.inference,
+            advice=messages,
+        )
         if folder:
             save_game(beliefs.game, folder)
     record = {"theory": format_game(beliefs.game), "beliefs": beliefs_as_json(beliefs)}

@@ -20,13 +20,30 @@ from .world import FULL, LAP, LOST, WON
 class Session:
     """One episode. When a table fills, it grows, and the episode so far is played again."""
 
-    def __init__(self, game: Game, level: int, seed: int = 0, max_frames: int | None = None) -> None:
+    def __init__(self, game: Game, level: int = 0, seed: int = 0, max_frames: int | None = None) -> None:
         if not 0 <= level < len(game.levels):
             raise InputError(
                 f"{game.name} has levels 0 to {len(game.levels) - 1}, so there is no level {level}"
             )
-        self._game = game = game.at(level)
-        self._level, self._max_frames, self._shape = level, max_frames, game.shape(level)
+        self._level: Any = level
+        self._max_frames = max_frames
+        self._adopt(game := game.at(level), game.shape(level), seed)
+        self._restart(compiled.level_size(game, level))
+        self._read()
+
+    @classmethod
+    def midway(cls, game: Game, shape: tuple[int, int], size: Size, state: Any, seed: int) -> "Session":
+        """From a state that no level led to. Its tables cannot grow."""
+        session = cls.__new__(cls)
+        session._level, session._max_frames = None, None
+        session._adopt(game, shape, seed)
+        session._size, session._layout, session._state = size, compiled.layout(size), np.array(state)
+        session._state[session._layout.seed.start] = session._seed
+        session._read()
+        return session
+
+    def _adopt(self, game: Game, shape: tuple[int, int], seed: int) -> None:
+        self._game, self._shape = game, shape
         self._seed = np.uint32(seed % 2**32).view(np.int32)
         self._program = compiled.compile_game(game)
         self._colors = np.array([sprite.color for sprite in game.types], object)
@@ -34,8 +51,6 @@ class Session:
         self._actions: list[int] = []
         self._held, self._holder = dict.fromkeys(game.resources, 0), 0
         self._reward: float = 0
-        self._restart(compiled.level_size(game, level))
-        self._read()
 
     def _restart(self, size: Size) -> None:
         self._size, self._layout = size, compiled.layout(size)
@@ -74,11 +89,11 @@ class Session:
             }
         self._holder = holder if len(avatars) else 0
 
-    def step(self, action: int) -> Observation:
-        score = self._score
+    def step(self, action: int | str) -> Observation:
+        score, action = self._score, parse_action(action)
         self._actions.append(action)
         self._advance(action)
-        while self._register("status") == FULL and self._size.rows < MAX_SPRITES:
+        while self._register("status") == FULL and self._size.rows < MAX_SPRITES and self._level is not None:
             self._restart(self._size._replace(rows=4 * self._size.rows))
         if self._register("status") == FULL:
             raise InputError(
@@ -143,6 +158,6 @@ def replay(game: Game, level: int, actions: Iterable[str | int], seed: int = 0) 
     session = Session(game, level, seed)
     frames = [session.frame()]
     for action in actions:
-        session.step(parse_action(action))
+        session.step(action)
         frames.append(session.frame())
     return frames

@@ -8,6 +8,7 @@ import numpy as np
 
 from ppl.errors import InputError
 
+from ..agent.variant import Variant
 from ..syntax.game import Game
 from ..syntax.lines import suggestion
 from . import teachers
@@ -68,6 +69,7 @@ class Settings:
     lm: ModelName | None = None
     generations: int = 10
     predecessors: int = 1
+    changes: str = ""  # to the preset, as JSON
 
     @property
     def design(self) -> Design:
@@ -211,6 +213,17 @@ _DESIGNS = {
         },
         (("no-proposals", "full"), ("no-likelihood", "full")),
     ),
+    "transfer": Design(
+        "A prior learned from other games",
+        {
+            **_ALONE,
+            "transfer": Condition(
+                "our agent, with a prior learned from the games of the other families",
+                lambda material, seed: Setup({"sources": material.strangers}) if material.strangers else None,
+                "games of two or more families",
+            ),
+        },
+    ),
     "trust": Design(
         "Wrong and conflicting teachers",
         {
@@ -233,6 +246,7 @@ def plan(
     seeds: range,
     only: Sequence[str] = (),
     also: Sequence[str] = (),
+    variant: Variant | None = None,
 ) -> list[Job]:
     """Seed by seed, so that a sweep that is stopped early is balanced. A job comes after its teachers'.
 
@@ -248,11 +262,12 @@ def plan(
     people = chosen & {*_PEOPLE, *_ADVISED_PEOPLE}
     rounds = [(person, people) for person in range(max(len(material.plays) for material in materials))]
     jobs: dict[Slot, Job] = {}
+    variant = variant or Variant(settings.preset)
     for seed, names in [*rounds, *((seed, chosen - people) for seed in seeds)]:
         for material in materials:
             for name in (name for name in conditions if name in names):
-                _add_job(jobs, Slot(material.game.name, name, seed), material, settings)
-    for name in {*only, *also} - {slot.condition for slot in jobs}:
+                _add_job(jobs, Slot(material.game.name, name, seed), material, settings, variant)
+    for name in {*only, *also, *chosen & {"transfer"}} - {slot.condition for slot in jobs}:
         raise InputError(
             f"there is nothing for the condition {name!r} to read; it needs {conditions[name].needs}"
         )
@@ -261,7 +276,9 @@ def plan(
     return list(jobs.values())
 
 
-def _add_job(jobs: dict[Slot, Job], slot: Slot, material: Material, settings: Settings) -> None:
+def _add_job(
+    jobs: dict[Slot, Job], slot: Slot, material: Material, settings: Settings, variant: Variant
+) -> None:
     if (
         slot in jobs
         or (setup := settings.design.conditions[slot.condition].setup(material, slot.seed)) is None
@@ -269,9 +286,11 @@ def _add_job(jobs: dict[Slot, Job], slot: Slot, material: Material, settings: Se
         return
     earlier = tuple(slot._replace(condition=name) for name in setup.teachers)
     for teacher in earlier:
-        _add_job(jobs, teacher, material, settings)
-    trial = Trial(material.game, material.limits, slot.seed, preset=settings.preset, lm=settings.lm)
+        _add_job(jobs, teacher, material, settings, variant)
+    trial = Trial(material.game, material.limits, slot.seed, variant=variant, lm=settings.lm)
     trial = replace(trial, **setup.changes)
+    if trial.player != "agent":  # the changes are to our learner
+        trial = replace(trial, variant=Variant(variant.preset))
     jobs[slot] = Job(slot, trial if trial.player in ("agent", "lm") else replace(trial, lm=None), earlier)
 
 

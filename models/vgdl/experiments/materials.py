@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,7 @@ class Material:
     human_messages: tuple[str, ...] = ()
     model_messages: tuple[str, ...] = ()
     plays: tuple[Play, ...] = ()
+    strangers: tuple[Game, ...] = ()  # the experiment's games of other families
 
     def configuration(self) -> dict[str, Any]:
         lists = {"human messages": self.human_messages, "model messages": self.model_messages}
@@ -73,8 +74,8 @@ class Sources:
 def gather(sources: Sources, warn: Callable[[str], None]) -> list[Material]:
     human = message_files(sources.human_messages or _released_messages(sources.release, "human"))
     model = message_files(sources.model_messages or _released_messages(sources.release, "machine"))
-    people = {folder.resolve(): folder for root in sources.plays for folder in _episode_folders(root)}
-    plays = [_play(folder) for folder in people.values() if _episode_files(folder)]
+    people = {folder.resolve(): folder for root in sources.plays for folder in episode_folders(root)}
+    plays = [_play(folder) for folder in people.values() if episode_files(folder)]
     table = read_limits(sources.limits_file) if sources.limits_file else {}
     folders = _game_folders(sources)
     locations = _game_locations(sources, folders, {*human, *model})
@@ -119,7 +120,17 @@ def gather(sources: Sources, warn: Callable[[str], None]) -> list[Material]:
         )
     if plays and not any(material.plays for material in materials.values()):
         raise InputError("none of the episodes given with --play is of one of the experiment's games")
-    return list(materials.values())
+    return [
+        replace(
+            own, strangers=tuple(game for game in games if family_of(game.name) != family_of(own.game.name))
+        )
+        for own in materials.values()
+    ]
+
+
+def family_of(name: str) -> str:
+    """`variant_frogs_2`, `frogs3` and `Frogs` are all of one."""
+    return re.sub(r"^variant_|[_\-]|v?[0-9]+$", "", name.lower())
 
 
 def _released_messages(release: Path | None, writer: str) -> Path | None:
@@ -132,14 +143,17 @@ def _game_folders(sources: Sources) -> dict[str, Path]:
     root = sources.games_folder or (sources.release and sources.release / "games")
     if root is None:
         return {}
-    folders = [path for path in listing(root) if path.is_dir() and _holds_game(path)]
-    folders += [root / name for name in games_in(root)]
-    if not folders:
+    if not (folders := games_under(root)):
         raise InputError(f"{root}: there are no games here, nor folders of games")
     by_name = {_bare(path.name): path for path in folders}
     for path in (path for path in folders if by_name[_bare(path.name)] != path):
         raise InputError(f"{path} and {by_name[_bare(path.name)]} are both the same game; keep one")
     return by_name
+
+
+def games_under(root: Path) -> list[Path]:
+    folders = [path for path in listing(root) if path.is_dir() and _holds_game(path)]
+    return folders + [root / name for name in games_in(root)]
 
 
 def _holds_game(folder: Path) -> bool:
@@ -159,7 +173,7 @@ def _game_locations(sources: Sources, folders: dict[str, Path], described: set[s
     return studied or list(folders.values()) or bundled_games()
 
 
-def _episode_folders(root: Path) -> Iterable[Path]:
+def episode_folders(root: Path) -> Iterable[Path]:
     paths = (path for path in root.rglob("*") if ".jsonl" in path.name.lower())
     shown = (path for path in paths if not any(part[0] == "." for part in path.relative_to(root).parts))
     folders = sorted({p.parent for p in shown if p.parent.name == "episodes" or p.name.endswith(".jsonl.gz")})
@@ -168,7 +182,7 @@ def _episode_folders(root: Path) -> Iterable[Path]:
     return folders
 
 
-def _episode_files(folder: Path) -> list[Path]:
+def episode_files(folder: Path) -> list[Path]:
     """In the order of their numbers."""
     paths = [path for path in listing(folder) if re.search(r"\.jsonl|\.gz$", path.name.lower())]
     packed = {path.name for path in paths if re.fullmatch(r"[^ ()]+\.jsonl\.gz", path.name.lower())}
@@ -182,7 +196,7 @@ def _episode_files(folder: Path) -> list[Path]:
     ]
 
 
-def _note(folder: Path, name: str) -> str:
+def note_in(folder: Path, name: str) -> str:
     if (folder / name).exists():
         return read_advice_file(folder / name)
     for path in filter(Path.is_file, listing(folder)):
@@ -192,10 +206,10 @@ def _note(folder: Path, name: str) -> str:
 
 
 def _play(folder: Path) -> Play:
-    paths = _episode_files(folder)
+    paths = episode_files(folder)
     episodes = tuple(map(load_episode, paths))
     if len({episode.game for episode in episodes}) > 1:
         raise InputError(f"{folder}: holds episodes of several games; give each person and game a folder")
-    heard, message = (_note(folder.absolute().parent, name) for name in (HEARD_FILE, MESSAGE_FILE))
+    heard, message = (note_in(folder.absolute().parent, name) for name in (HEARD_FILE, MESSAGE_FILE))
     hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
     return Play(episodes, heard, message, digest([hashes, heard, message]))

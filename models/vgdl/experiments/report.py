@@ -51,10 +51,10 @@ def _number(value: float | None, digits: int) -> str:
     return "\N{EN DASH}" if value is None else f"{value:.{digits}f}"
 
 
-def format_estimate(estimate: Mapping[str, Any], digits: int) -> str:
-    value, low, high = (None if x is None else f"{x:+z.{digits}f}" for x in estimate.values())
+def format_estimate(estimate: Mapping[str, Any], digits: int, sign: str = "+") -> str:
+    value, low, high = (None if x is None else f"{x:{sign}z.{digits}f}" for x in estimate.values())
     if low and low == high and digits < 6:  # narrow, but not of zero width
-        return format_estimate(estimate, digits + 1)
+        return format_estimate(estimate, digits + 1, sign)
     return f"{value} [{low}, {high}]" if low else f"{value} (no interval)"
 
 

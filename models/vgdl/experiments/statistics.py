@@ -24,6 +24,7 @@ class Effect(NamedTuple):
     games: int
     nauc: Estimate
     lives_lost: Estimate
+    frames_ratio: Estimate
 
 
 class Comparison(NamedTuple):
@@ -125,11 +126,13 @@ class Results:
                 [(self.values(measure, condition, g), self.values(measure, against, g)) for g in games]
             )
 
-        return (
-            Effect(condition, against, len(games), estimate("nauc"), estimate("lives_lost"))
-            if games
-            else None
-        )
+        if not games:
+            return None
+        logs = [
+            [np.log(np.maximum(self.values("frames", c, g), 1)) for c in (condition, against)] for g in games
+        ]
+        ratio = Estimate._make(None if log is None else float(np.exp(log)) for log in difference(logs))  # type: ignore[arg-type]
+        return Effect(condition, against, len(games), estimate("nauc"), estimate("lives_lost"), ratio)
 
     def effects(self) -> list[Effect]:
         pairs = [*((name, self.conditions[0]) for name in self.conditions[1:]), *self.design.contrasts]
@@ -172,7 +175,7 @@ class Results:
                 for games, names in self.comparisons()
             ],
             "effects": [
-                effect._asdict() | {"nauc": effect.nauc._asdict(), "lives_lost": effect.lives_lost._asdict()}
+                effect._asdict() | {name: getattr(effect, name)._asdict() for name in Effect._fields[3:]}
                 for effect in self.effects()
             ],
             "deaths_when_warned": difference(both)._asdict() if both else None,

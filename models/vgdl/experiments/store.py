@@ -39,6 +39,8 @@ def claim(folder: Path, settings: Settings, materials: Sequence[Material], jobs:
     manifest = {"settings": _settings_record(settings), "games": games}
     runs, earlier = load_runs(folder), _manifest(folder)
     if earlier:
+        if isinstance(earlier.get("settings"), dict):
+            earlier["settings"].setdefault("changes", "")
         for key in manifest if runs else ():  # with no runs, there is nothing to mix with
             if difference := _difference(earlier.get(key), manifest[key], key):
                 raise other_configuration(folder, difference)
@@ -88,7 +90,7 @@ def _check_against_runs(
 ) -> None:
     games = {m.game.name: {"rules": game_digest(m.game), "limits": asdict(m.limits)} for m in materials}
     found = _settings_record(_settings_from(folder, settings.experiment, runs))
-    for key in ("preset", "lm"):
+    for key in ("preset", "lm", "changes"):
         if difference := _difference(found[key], _settings_record(settings)[key], key):
             raise other_configuration(folder, difference)
     for slot, configuration, _ in runs:
@@ -103,6 +105,8 @@ def _settings_from(folder: Path, experiment: str, runs: Sequence[StoredRun]) -> 
     conditions, configurations = {run.slot.condition for run in runs}, [run.configuration for run in runs]
     lm = next((ModelName(*each["lm"]) for each in configurations if each.get("lm")), None)
     settings = Settings(experiment, configurations[0].get("preset", ""), lm)
+    own = [each.get("variant") for each in configurations if each.get("player") == "agent"]
+    settings = replace(settings, changes=json.dumps(own[0]) if own and own[0] else "")
     if experiment == "generations":
         heard = max(len(run.outcome.heard) for run in runs)
         settings = replace(settings, generations=len(conditions), predecessors=max(heard, 1))

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ppl.models.options import load_language_model
 
 from ..agent.match import Limits, Match, Record, attempt_of
+from ..agent.variant import Variant
 from ..baselines import baseline_player
 from ..engine.observation import Episode
 from ..language.claims import colors_of
 from ..language.listening.listener import built_in_listener
 from ..native.compiling import CompileClock
 from ..syntax.game import Game
+from ..theory.transfer import learn_prior
 from .deaths import deadly_colors, killer
 from .materials import Play, game_digest
 from .provenance import MadeBy, made_by
@@ -45,20 +47,28 @@ class Trial:
     messages: tuple[str, ...] = ()
     language_likelihood: bool = True
     language_proposals: bool = True
-    preset: str = "default"
+    variant: Variant = field(default_factory=Variant)
     lm: ModelName | None = None
     play: Play | None = None
+    sources: tuple[Game, ...] = ()  # the games to learn a prior from
 
     def configuration(self) -> dict[str, Any]:
         """All that the outcome depends on, as JSON values."""
-        return vars(self) | {
-            "game": self.game.name,
-            "rules": game_digest(self.game),
-            "limits": asdict(self.limits),
-            "messages": list(self.messages),
-            "lm": self.lm and [self.lm.name, self.lm.dtype],
-            "play": self.play and self.play.digest,
-        }
+        optional = {"variant": self.variant.changes(), "sources": sorted(map(game_digest, self.sources))}
+        record = {name: value for name, value in vars(self).items() if name not in optional}
+        return (
+            record
+            | {name: value for name, value in optional.items() if value}
+            | {
+                "preset": self.variant.preset,
+                "game": self.game.name,
+                "rules": game_digest(self.game),
+                "limits": asdict(self.limits),
+                "messages": list(self.messages),
+                "lm": self.lm and [self.lm.name, self.lm.dtype],
+                "play": self.play and self.play.digest,
+            }
+        )
 
 
 class Trust(NamedTuple):
@@ -93,6 +103,9 @@ def run_trial(trial: Trial) -> Outcome:
     def on_episode(episode: Episode) -> None:
         killers[killer(trial.game, episode)] += 1
 
+    if trial.sources:
+        prior = _learn_once(tuple(sorted(trial.sources, key=game_digest)))
+        trial = replace(trial, variant=replace(trial.variant, prior=prior))
     heard, written, trust = _heard(trial), "", tuple[Trust, ...]()
     listener = built_in_listener()  # loaded before the run's clock starts
     # A worker compiles in whichever run first needs the code, which says nothing of that run's condition.
@@ -133,6 +146,7 @@ def recorded_match(
     return record
 
 
+_learn_once = functools.lru_cache(maxsize=128)(learn_prior)
 _load_once = functools.lru_cache(maxsize=1)(load_language_model)
 
 
@@ -146,7 +160,14 @@ def _heard(trial: Trial) -> tuple[str, ...]:
     from ..agent.run import infer
     from ..language.speaking.writer import write_advice
 
-    beliefs = infer(trial.play.episodes, seed=trial.seed, preset=trial.preset)
+    variant = trial.variant
+    beliefs = infer(
+        trial.play.episodes,
+        seed=trial.seed,
+        preset=variant.preset,
+        prior=variant.prior,
+        inference=variant.inference,
+    )
     return (write_advice(beliefs, seed=trial.seed, model=_model(trial.lm)),)
 
 
@@ -159,7 +180,7 @@ def _learn(
         trial.game,
         **asdict(trial.limits),
         seed=trial.seed,
-        preset=trial.preset,
+        **vars(trial.variant),
         oracle=trial.player == "oracle",
         advice=heard,
         lm=_model(trial.lm),

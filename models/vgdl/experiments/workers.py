@@ -12,6 +12,8 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple, Protocol
 
+import cloudpickle
+
 from ppl.errors import InputError
 
 from ..native.compiling import configure_jax
@@ -61,7 +63,7 @@ def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which then ends its workers
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(attempt(pipe.recv()))
+            pipe.send(attempt(cloudpickle.loads(pipe.recv_bytes())))
 
 
 class LocalWorkers:
@@ -81,7 +83,9 @@ class LocalWorkers:
             pipe = next((pipe for pipe in self._processes if pipe not in self._busy), None) or self._start()
             self._busy[pipe] = number = min(self._waiting)
             with contextlib.suppress(ConnectionError):  # a dead process is noticed below
-                pipe.send(self._waiting.pop(number))
+                pipe.send_bytes(
+                    cloudpickle.dumps(self._waiting.pop(number))
+                )  # it may hold a user's functions
         ready = wait(list(self._busy))
         pipe = next(pipe for pipe in self._busy if pipe in ready)
         try:

@@ -17,13 +17,16 @@ from ..syntax.game import Game, counter
 from ..theory import space
 from ..theory.as_game import game_of_theory
 from ..theory.model import theory_prior
+from ..theory.prior import Prior
 from ..theory.space import Clock, Field, KnownColors, Theory
 
 CAPACITY = 16
 YOU, WALL, GOAL, FIRST, SECOND, THIRD, FOURTH = range(7)  # the colours that themes give a part
 BUSIEST = 0.06  # births a frame, from one spawner
 
-_simulate = on_cpu(jax.jit(lambda key, prior, known: theory_prior.simulate(key, (prior, known)).retval))
+_simulate = on_cpu(
+    jax.jit(lambda key, prior, known: theory_prior.simulate(key, (prior, known)).retval.theory)
+)
 
 
 def draw_theory(
@@ -37,7 +40,7 @@ def draw_theory(
     )
     key = jax.random.key(int(rng.integers(2**31)))
     theory = jax.tree.map(
-        np.array, _simulate(key, space.default_prior(space.space_of(known.vocabulary), CAPACITY), known)
+        np.array, _simulate(key, Prior().tables(space.space_of(known.vocabulary), CAPACITY), known)
     )
     theory.colors[:, Field.STYPE] %= num_colors
     theory.rules[..., space.Part.TARGET] %= num_colors

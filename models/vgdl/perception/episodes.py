@@ -47,13 +47,16 @@ class EpisodeWriter:
         self._packer = zlib.compressobj(wbits=_GZIP)
 
     def save(self, path: str | Path) -> None:
+        write_atomically(path, self.packed())
+
+    def packed(self) -> bytes:
         episode = self._episode
         lines = (_line(_frame(episode, n)) for n in range(self._num_packed, len(episode.frames)))
         self._packed += b"".join(map(self._packer.compress, lines))
         self._num_packed = len(episode.frames)
         # The header counts the frames, so it is a gzip member of its own. Readers see one stream.
         header = zlib.compress(_line(_header(episode)), wbits=_GZIP)
-        write_atomically(path, header + self._packed + self._packer.copy().flush())
+        return header + self._packed + self._packer.copy().flush()
 
 
 def _header(episode: Episode) -> dict[str, Any]:

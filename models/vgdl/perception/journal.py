@@ -16,6 +16,7 @@ from .scenes import HEADER_LENGTH, Header, scene_of
 
 MAX_SCENES, MAX_RECORDS, MAX_LEDGERS = 1024, 16_384, 256
 _FOR_A_COLOR = 160  # scenes without the avatar, so that a crowd leaves room for everything else
+SPARE_LEDGERS = 8  # left for whoever needs a scene as it was, beside the same as it is
 LONGEST_REST = int(PERIODS[-1]) + 4  # by then every cooldown has come round
 STRAY = 1e-3  # the least probability of a chaser's move
 # How many variants of one sort of event get scenes, unless one comes in telling company.
@@ -36,6 +37,7 @@ class Scenes(NamedTuple):
     rests: Any  # [ledger, class of chaser, colour, fleeing, set of directions]: log P(it set off in one of those)
     steps: Any  # [kind, class of chaser, colour, fleeing]: log P(all its steps), less a wanderer's
     movers: Any  # a bit for each kind that has moved by itself
+    powers: Any = np.ones(MAX_SCENES, np.float32)  # on the likelihood of each scene
 
 
 @dataclass
@@ -147,7 +149,7 @@ class Journal:
             start = header[Header.START] = self.headers[number, Header.START]
         if start + len(records) > MAX_RECORDS:
             return UNKNOWN
-        if event.fate == Fate.RESTED and self._num_ledgers < MAX_LEDGERS:
+        if event.fate == Fate.RESTED and self._num_ledgers < MAX_LEDGERS - SPARE_LEDGERS:
             header[Header.LEDGER], self._num_ledgers = self._num_ledgers, self._num_ledgers + 1
         number = self.count if number is None else number
         self.headers[number], self.records[start : start + len(records)] = header, records

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..rules.grid import CELL, Action, unpack
 from ..syntax.game import MAX_TYPES
-from .events import Event, Frame
+from .events import Event, Fate, Frame
 from .records import UNKNOWN, Record, Role
 
 MAX_CAST = 48  # sprites in a scene; the farthest of any more are left out
@@ -34,7 +34,8 @@ class Header(IntEnum):
     LEDGER = 17  # for a rest, its row of idle times and pursuits; or UNKNOWN
     PURSUED = 18  # how many of the rests are in those pursuits
     BUSTLE = 19  # whether anything at all moved, at any of those times
-    HELD = 20
+    CONTACT = 20  # whether the subject touched anything, or may have
+    HELD = 21
     NEXT_HELD = HELD + MAX_TYPES
 
 
@@ -78,8 +79,20 @@ def scene_of(frame: Frame, event: Event, level: int) -> tuple[np.ndarray, np.nda
         0,
         UNKNOWN,
     ]
+    header[Header.CONTACT] = _is_contact(frame, event)
     header[Header.HELD :] = np.concatenate(change.held)
     return header, records
+
+
+def _is_contact(frame: Frame, event: Event) -> bool:
+    subject, action = event.subject, frame.change.action
+    if event.fate == Fate.BORN:
+        return bool(event.company)
+    if event.fate == Fate.STEERED and action == Action.SHOOT:
+        return bool(frame.context.under[subject] or frame.change.gone[subject])
+    if event.fate <= Fate.JOSTLED and not frame.moves_itself[frame.kinds[subject]]:
+        return bool(frame.context.under[subject] or frame.in_line[subject])
+    return bool(event.company or (frame.edges[subject].any() and event.fate != Fate.STEPPED))
 
 
 def _roles(frame: Frame, subject: int) -> np.ndarray:

@@ -17,7 +17,7 @@ import numpyro.distributions as dist
 
 from ..native import kernel
 from ..native.scalar import Memory, Scalar, at, has_bit
-from .space import Entries, Prior, Theory, shapes_of, starts_of
+from .space import Entries, Tables, Theory, shapes_of, starts_of
 
 MAX_TEACHERS = 16
 RELIABILITIES = np.array([0.02, 0.3, 0.6, 0.85, 0.97])
@@ -55,13 +55,13 @@ class Assertions(NamedTuple):
     if_false: Any
 
 
-def prior_row(prior: Prior, entry: Entry) -> np.ndarray:
+def prior_row(prior: Tables, entry: Entry) -> np.ndarray:
     """The prior over an entry's values, which is the same for every colour."""
     table = prior[entry.table]
     return table[entry.place[len(entry.place) + 1 - table.ndim :]]
 
 
-def prior_probability(prior: Prior, pattern: Pattern) -> float:
+def prior_probability(prior: Tables, pattern: Pattern) -> float:
     chances = [np.prod([prior_row(prior, e)[list(e.values)].sum() for e in entries]) for entries in pattern]
     return float(1 - np.prod(1 - np.array(chances)))
 
@@ -71,7 +71,7 @@ def likelihood_ratios(informed: Any, base_rate: float) -> tuple[Any, Any]:
     return informed / base_rate + 1 - informed, 1 - informed
 
 
-def packed(assertions: Sequence[Assertion], prior: Prior, capacity: int) -> Assertions:
+def packed(assertions: Sequence[Assertion], prior: Tables, capacity: int) -> Assertions:
     size = 32
     while size < len(assertions):
         size *= 4

@@ -13,7 +13,7 @@ from ..rules.classes import IMMOVABLE
 from ..rules.effects import STEP_BACK
 from ..syntax.game import EDGE, Ending, Game, Rule, SpriteType
 from .english import describe
-from .learner import DRAWS, Learner
+from .theorist import DRAWS, Theorist
 
 Line = SpriteType | Rule | Ending
 DOUBTFUL, NOTABLE = 0.8, 0.1  # a statement below the first is shown with a rival that reaches the second
@@ -33,7 +33,7 @@ class Belief(NamedTuple):
 
 @dataclass(frozen=True)
 class Beliefs:
-    """What a learner has concluded. Types are named after their colours, in lower case."""
+    """What a theorist has concluded. Types are named after their colours, in lower case."""
 
     game: Game  # the best theory
     statements: tuple[Belief, ...]
@@ -41,6 +41,7 @@ class Beliefs:
     samples: tuple[
         tuple[float, Game], ...
     ]  # weighted particles, with no rules for pairs that never came close
+    touched: frozenset[tuple[str, str]] = frozenset()  # the pairs that play has tested, both ways round
 
 
 def gist(line: Line, game: Game) -> Line:
@@ -82,11 +83,11 @@ def support_of(samples: Iterable[tuple[float, Game]]) -> Counter[Line]:
     return support
 
 
-def beliefs_of(learner: Learner, rounds: int = DRAWS) -> Beliefs:
-    weights, theories = learner.draw(rounds)
-    weights, known = softmax(np.log(weights) + learner.speaker_correction(theories)), learner.known
-    games = [learner.game_of(theory, known) for theory in theories]
-    return summarise(learner, tuple(zip(weights.tolist(), games, strict=True)))
+def beliefs_of(theorist: Theorist, rounds: int = DRAWS) -> Beliefs:
+    weights, theories = theorist.draw(rounds)
+    weights, known = softmax(np.log(weights) + theorist.speaker_correction(theories)), theorist.known
+    games = [theorist.game_of(theory, known) for theory in theories]
+    return summarise(theorist, tuple(zip(weights.tolist(), games, strict=True)))
 
 
 def _subject(line: Line, game: Game) -> Hashable:
@@ -115,13 +116,13 @@ def _with_majority(game: Game, support: Counter[Line], wordings: dict[Line, Coun
     return replace(game, rules=(*game.rules, *rules), endings=(*game.endings, *endings))
 
 
-def summarise(learner: Learner, samples: tuple[tuple[float, Game], ...]) -> Beliefs:
-    tracker, support = learner.tracker, support_of(samples)
+def summarise(theorist: Theorist, samples: tuple[tuple[float, Game], ...]) -> Beliefs:
+    tracker, support = theorist.tracker, support_of(samples)
     wordings: dict[Line, Counter[Line]] = defaultdict(Counter)
     for weight, game in samples:
         for line in _lines(game):
             wordings[gist(line, game)][line] += weight  # type: ignore[assignment]
-    best, shown = _with_majority(learner.game_of(learner.best), support, wordings), learner.game
+    best, shown = _with_majority(theorist.game_of(theorist.best), support, wordings), theorist.game
     stated = {gist(line, best) for line in _lines(best)}
 
     def belief(line: Line) -> Belief:
@@ -135,7 +136,7 @@ def summarise(learner: Learner, samples: tuple[tuple[float, Game], ...]) -> Beli
             wording = wordings[short].most_common(1)[0][0]
             game = next(game for _, game in samples if wording in _lines(game))
             rival = describe(wording, game), support[short]
-        is_told = bool(learner.evidence) and _subject(line, best) not in {
+        is_told = bool(theorist.evidence) and _subject(line, best) not in {
             _subject(s, shown) for s in _lines(shown)
         }
         return Belief(describe(line, best), probability, line, is_told, rival)
@@ -154,8 +155,15 @@ def summarise(learner: Learner, samples: tuple[tuple[float, Game], ...]) -> Beli
     untested = [
         names[color]
         for kind, color in enumerate(tracker.colors)
-        if not (learner.tallies.tested[0, kind] or tracker.controlled[kind] or tracker.is_shot[kind])
+        if not (theorist.tallies.tested[0, kind] or tracker.controlled[kind] or tracker.is_shot[kind])
     ]
+    touched = {
+        (names[tracker.colors[a]], names[tracker.colors[b]]) for a, b in np.argwhere(theorist.tallies.tested)
+    }
     return Beliefs(
-        best, tuple(map(belief, lines)), tuple(name for name in untested if name not in ruled), samples
+        best,
+        tuple(map(belief, lines)),
+        tuple(name for name in untested if name not in ruled),
+        samples,
+        frozenset(touched),
     )

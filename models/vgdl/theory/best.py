@@ -4,6 +4,7 @@ A particle holds whatever the prior drew wherever experience is silent. A plan s
 """
 
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,14 +12,14 @@ from .edits import Aim, Focus, aim_at
 from .focus import everywhere, faults_of
 from .guide import with_theory
 from .likelihood import fit
-from .space import Field, Part, Prior, Theory, space_of
+from .space import Field, Part, Tables, Theory, space_of
 from .sweep import Manner, Swept, Target, sweep
 from .witness import Witness
 
 ROUND = 400  # edits
 
 
-def _with_unused_summed_out(prior: Prior) -> Prior:
+def _with_unused_summed_out(prior: Tables) -> Tables:
     """An entry that a class or an effect does not read is left at 0, which then stands for all of its values."""
     color, pair = prior.color.copy(), prior.pair.copy()
     color[[Field.STYPE, Field.ORIENTATION, Field.LIMIT, Field.PROB], 0] = pair[:, Part.TARGET, 0] = 1
@@ -33,10 +34,17 @@ def _ruled(theory: Theory) -> np.ndarray:
 
 
 class Climber:
-    """It climbs the posterior of `game_model`."""
+    """It climbs the posterior of `game_model`. `added` is the part of its log density that the native chain lacks."""
 
-    def __init__(self, rng: np.random.Generator, target: Target, guide: Theory, witness: Witness) -> None:
-        self._rng, self._guide, self._witness = rng, guide, witness
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        target: Target,
+        guide: Theory,
+        witness: Witness,
+        added: Callable[[Theory], float] | None = None,
+    ) -> None:
+        self._rng, self._guide, self._witness, self._added = rng, guide, witness, added
         self._target = target._replace(prior=_with_unused_summed_out(target.prior))
         self._everywhere = self._aim(everywhere(witness, target.known.capacity))
 
@@ -52,20 +60,36 @@ class Climber:
         aim: Aim | None = None,
         target: Target | None = None,
     ) -> Swept:
-        return sweep(
+        swept = sweep(
             self._rng.integers(2**31), theory, target or self._target, aim or self._everywhere, moves, manner
         )
+        if self._added and self._added(swept.theory) < self._added(theory):
+            vetted = self._vetted(theory, swept.theory)
+            return Swept(*vetted, swept.before, self.score(vetted) - self.score(theory))
+        return swept
+
+    def _vetted(self, old: Theory, new: Theory) -> Theory:
+        """The best of the new theory, and the old one with each changed line that does no harm."""
+        theory, score = old, self.score(old)
+        for part, depth in enumerate((1, 2, 0)):
+            differs = (old[part] != new[part]).reshape(*old[part].shape[:depth], -1).any(-1)
+            for place in map(tuple, np.argwhere(differs)):
+                other = Theory(*map(np.copy, theory))
+                other[part][place] = new[part][place]
+                if (own := self.score(other)) >= score:
+                    theory, score = other, own
+        return new if self.score(new) > score else theory
 
     def score(self, theory: Theory) -> float:
         """The log density, but for a constant."""
-        return float(
-            self._sweep(theory, Manner.CLIMB).before - sum(costs.sum() for costs in self._costs(theory))
-        )
+        before = sweep(0, theory, self._target, self._everywhere, 0, Manner.CLIMB).before
+        added = self._added(theory) if self._added else 0
+        return float(before + added - sum(costs.sum() for costs in self._costs(theory)))
 
     def _costs(self, theory: Theory) -> Theory:
         """For each entry, how much less probable it is than the plainest, in nats."""
         costs = Theory(*(np.zeros(values.shape) for values in theory))
-        for own, values, table in zip(costs, theory, self._target.prior, strict=True):
+        for own, values, table in zip(costs, theory, self._target.prior.plain, strict=True):
             rows, (chosen,) = table.reshape(-1, table.shape[-1]), values.ravel().nonzero()
             own.flat[chosen] = np.log(
                 rows[chosen % len(rows), 0] / rows[chosen % len(rows), values.flat[chosen]]

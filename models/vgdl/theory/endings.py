@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..engine.world import LOST, PLAYING, WON
-from ..native.scalar import Memory, Scalar, at, has_bit, i32
+from ..native.scalar import Memory, Scalar, at, f32, has_bit, i32
 from ..perception.outcomes import MAX_OUTCOMES, Outcomes
 from ..syntax.game import MAX_TYPES
 from .as_game import time_limit
@@ -21,13 +21,14 @@ class Boards(NamedTuple):
 
     count: Any
     rows: Any
+    powers: Any  # on the likelihood of each
 
 
 def boards_of(outcomes: Outcomes) -> Boards:
-    rows = np.zeros((MAX_OUTCOMES, _COUNTS + MAX_TYPES), np.int32)
+    rows = np.zeros((2 * MAX_OUTCOMES, _COUNTS + MAX_TYPES), np.int32)
     listed = [(*outcome[:_COUNTS], *outcome.counts) for outcome in outcomes]
     rows[: len(listed)] = np.reshape(listed, (-1, rows.shape[1]))
-    return Boards(np.int32(len(listed)), rows)
+    return Boards(np.int32(len(listed)), rows, np.ones(len(rows), np.float32))
 
 
 def wrong_endings(memory: Memory, theory: Entries, known: KnownColors, boards: Boards) -> Scalar:
@@ -68,4 +69,6 @@ def wrong_endings(memory: Memory, theory: Entries, known: KnownColors, boards: B
         won &= ~lost | has_bit(theory.clock(Clock.WIN_FIRST), 0)
         return jnp.where(won, WON, jnp.where(lost, LOST, PLAYING)) != status
 
-    return memory.fold(boards.count, lambda row, count: count + i32(is_wrong(row)), 0)
+    return memory.fold(
+        boards.count, lambda row, count: count + at(boards.powers, row) * f32(is_wrong(row)), 0.0
+    )

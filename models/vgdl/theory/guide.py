@@ -15,7 +15,7 @@ from ..rules.parameters import PERIODS, RATES, WIDTH
 from ..rules.records import SpriteClass
 from ..syntax.game import MAX_TYPES
 from .assertions import Assertion, prior_row
-from .space import Clock, Field, Part, Prior, Space, Theory, shapes_of
+from .space import Clock, Field, Part, Space, Tables, Theory, shapes_of
 from .witness import Witness
 
 UNGUIDED = 0.2  # the prior's share in every proposal, which keeps each move reversible
@@ -28,13 +28,15 @@ def _mix(prior: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return UNGUIDED * prior + (1 - UNGUIDED) * np.where(total > 0, weights / np.maximum(total, 1e-30), prior)
 
 
-def unguided(prior: Prior, capacity: int) -> Theory:
+def unguided(prior: Tables, capacity: int) -> Theory:
     """The prior's probabilities for every entry."""
-    shapes = ((*shape, table.shape[-1]) for shape, table in zip(shapes_of(capacity), prior, strict=True))
-    return Theory(*map(np.ndarray.copy, map(np.broadcast_to, prior, shapes)))
+    shapes = (
+        (*shape, table.shape[-1]) for shape, table in zip(shapes_of(capacity), prior.plain, strict=True)
+    )
+    return Theory(*map(np.ndarray.copy, map(np.broadcast_to, prior.plain, shapes)))
 
 
-def guide_from(space: Space, prior: Prior, capacity: int, witness: Witness) -> Theory:
+def guide_from(space: Space, prior: Tables, capacity: int, witness: Witness) -> Theory:
     """For each entry, the probabilities with which to propose its values."""
     tallies, tracker = witness.tallies, witness.tracker
     count, guide = len(tracker.colors), unguided(prior, capacity)
@@ -67,13 +69,14 @@ def with_theory(guide: Theory, theory: Theory) -> Theory:
     return guide
 
 
-def with_advice(guide: Theory, prior: Prior, assertions: Sequence[Assertion]) -> Theory:
+def with_advice(guide: Theory, prior: Tables, assertions: Sequence[Assertion]) -> Theory:
     """Entries that a claim speaks of are proposed half from the claims, and half from experience."""
     suggested: dict[tuple[int, tuple[int, ...]], np.ndarray] = {}
     for _, pattern, confidence in assertions:
         for entry in pattern[0]:
             row = prior_row(prior, entry) * np.isin(np.arange(prior[entry.table].shape[-1]), entry.values)
-            suggested[entry[:2]] = suggested.get(entry[:2], 0) + confidence * row / row.sum()
+            if row.any():
+                suggested[entry[:2]] = suggested.get(entry[:2], 0) + confidence * row / row.sum()
     for (table, place), weights in suggested.items():
         guide[table][place] = (guide[table][place] + weights / weights.sum()) / 2
     return guide
@@ -199,7 +202,7 @@ def _suggest_clock(outcomes: list[Outcome]) -> np.ndarray:
     return weights
 
 
-def _suggest_rules(space: Space, prior: Prior, tallies: Tallies, tracker: Tracker) -> np.ndarray:
+def _suggest_rules(space: Space, prior: Tables, tallies: Tallies, tracker: Tracker) -> np.ndarray:
     """For the colours seen, with the edge as the last partner."""
     count = len(tracker.colors)
     pairs = np.ix_(range(count), [*range(count), MAX_TYPES])

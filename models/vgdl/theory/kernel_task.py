@@ -23,10 +23,10 @@ from .assertions import Assertion, Entry, judge, packed
 from .edits import Aim, aim_at
 from .focus import everywhere
 from .guide import guide_from
-from .learner import Learner
-from .model import game_model
-from .space import Field, KnownColors, Part, Prior, Theory, plainest, space_of
+from .model import Evidence, game_model
+from .space import Field, Part, Tables, Theory, plainest, space_of
 from .steps import sweeping
+from .theorist import Theorist
 
 _GAME = """BasicGame dialect=colas
     SpriteSet
@@ -52,23 +52,24 @@ def _effects() -> dict[int, float]:
 
 def tiny_problem() -> tuple[tuple[Any, ...], Aim]:
     """The arguments of `game_model` after a bump into a wall and one of two coins, and an aim for its moves."""
-    session, learner = Session(parse_game(_GAME, ["wAcc"]), 0), Learner()
-    learner.begin(session.observe())
+    session, theorist = Session(parse_game(_GAME, ["wAcc"]), 0), Theorist()
+    theorist.begin(session.observe())
     for action in (Action.LEFT, Action.RIGHT):
-        learner.observe(action, session.step(action))
+        theorist.observe(action, session.step(action))
 
-    prior = Prior(*(np.zeros_like(table) + (np.arange(table.shape[-1]) == 0) for table in learner.prior))
-    prior.color[Field.WIN, :2] = 1 - _MUST_GO, _MUST_GO
-    prior.pair[0, Part.EFFECT, list(_effects())] = list(_effects().values())
-    known = replace(learner.known, met=np.zeros_like(learner.known.met))
+    color, pair, clock = (np.zeros_like(t) + (np.arange(t.shape[-1]) == 0) for t in theorist.tables.plain)
+    color[Field.WIN, :2] = 1 - _MUST_GO, _MUST_GO
+    pair[0, Part.EFFECT, list(_effects())] = list(_effects().values())
+    prior = Tables.independent(color, pair, clock)
+    known = replace(theorist.known, met=np.zeros_like(theorist.known.met))
     known.met[_PAIRS] = True
-    experience = learner.witness.experience()
+    experience = theorist.witness.experience()
     coins_win = Assertion(0, [[Entry(0, (2, Field.WIN), (1,))]], confidence=0.6)
-    args = prior, known, experience, packed([coins_win], prior, known.capacity)
+    args = prior, Evidence(known, experience, packed([coins_win], prior, known.capacity))
     aim = aim_at(
-        guide_from(learner.space, prior, known.capacity, learner.witness),
+        guide_from(theorist.space, prior, known.capacity, theorist.witness),
         known,
-        (1, everywhere(learner.witness, known.capacity)),
+        (1, everywhere(theorist.witness, known.capacity)),
     )
     return jax.tree.map(jnp.asarray, (args, aim))
 
@@ -80,9 +81,9 @@ def features(theory: Theory) -> jax.Array:
 
 
 @on_cpu
-def exact_features(prior: Prior, known: KnownColors, experience: Any, assertions: Any) -> np.ndarray:
+def exact_features(prior: Tables, evidence: Evidence) -> np.ndarray:
     """Their posterior means, from every one of the 324 theories."""
-    rows, scores = [], []
+    (known, experience, assertions), rows, scores = evidence, [], []
     for *effects, wall_goes, coin_goes in itertools.product(*[_effects()] * 4, (0, 1), (0, 1)):
         theory = plainest(known.capacity)
         theory.rules[(*_PAIRS, 0, Part.EFFECT)], theory.colors[1:3, Field.WIN] = (
@@ -98,11 +99,11 @@ def exact_features(prior: Prior, known: KnownColors, experience: Any, assertions
 
 
 def rules_task() -> Task:
-    """The posterior over a tiny game's rules, by the game learner's own moves."""
+    """The posterior over a tiny game's rules, by the game theorist's own moves."""
     args, aim = tiny_problem()
 
     def statistic(trace: Trace) -> jax.Array:
-        return features(trace.retval)
+        return features(trace.retval.theory)
 
     move, exact = sweeping(aim, 10), exact_features(*args)
     return Task.from_model(

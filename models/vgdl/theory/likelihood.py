@@ -10,7 +10,7 @@ import numpy as np
 from ..engine.compiled import workshop
 from ..engine.size import Size
 from ..native import kernel
-from ..native.scalar import Scalar, f32, i32, look_up
+from ..native.scalar import Scalar, at, i32, look_up
 from ..perception.journal import MAX_SCENES, Scenes
 from ..perception.pursuit import chasers_of
 from ..rules.classes import RANDOM_NPC
@@ -41,6 +41,7 @@ class Fit(NamedTuple):
     log_likelihood: Any
     contradicted: Any  # a bit for each colour whose class or numbers the counts contradict
     wrong_endings: Any
+    counted: Any  # the log likelihood of the counts
     scores: Any  # for each scene, its log likelihood
     exceptions: Any  # and the number of its parts that the theory cannot produce
 
@@ -71,10 +72,10 @@ class Scorer:
         self.exceptions, self._new_exceptions = (memory.column(MAX_SCENES) for _ in range(2))
         self._topics, self._new_topics = (memory.table(MAX_SCENES, WORDS) for _ in range(2))
         self._digests, self._new_digests = (memory.exact_column(TOPICS) for _ in range(2))
-        self.counted, self._new_counted = memory.table(1, 2, real=True)
-        self.contradicted, self._new_contradicted, self.wrong_endings, self._new_wrong_endings = memory.table(
-            1, 4
+        self.counted, self._new_counted, self.wrong_endings, self._new_wrong_endings = memory.table(
+            1, 4, real=True
         )
+        self.contradicted, self._new_contradicted = memory.table(1, 2)
         self._changed, self._affected, self._num_affected = (
             memory.exact_column(WORDS),
             memory.column(MAX_SCENES),
@@ -99,14 +100,14 @@ class Scorer:
             self.wrong_endings.value,
         )
         self._new_counted.value, self._new_wrong_endings.value = counted, wrong
-        gain = counted - self.counted.value + EXCEPTION * f32(wrong - self.wrong_endings.value)
+        gain = counted - self.counted.value + EXCEPTION * (wrong - self.wrong_endings.value)
         at_stake = self._list_affected(anew)
 
         def replay_next(so_far: tuple[Scalar, ...]) -> tuple[Scalar, ...]:
             number, gain, at_stake = so_far
             scene = self._affected[number]
             score, self._new_exceptions[scene] = self._replay.score(scene)
-            self._new_scores[scene] = score
+            self._new_scores[scene] = score = score * at(experience.scenes.powers, scene)
             for word, column in enumerate(self._new_topics):
                 column[scene] = self._replay.topics[word]
             return number + 1, gain + (score - self.scores[scene]), at_stake + self.scores[scene]
@@ -195,5 +196,5 @@ def fit(theory: Theory, known: KnownColors, experience: Experience) -> tuple[Any
         return total
 
     result, total = scorer.memory.run_for(run)
-    faults = (column.of(result)[0] for column in (scorer.contradicted, scorer.wrong_endings))
+    faults = (column.of(result)[0] for column in (scorer.contradicted, scorer.wrong_endings, scorer.counted))
     return total, *faults, scorer.scores.of(result), scorer.exceptions.of(result)

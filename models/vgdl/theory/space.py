@@ -1,4 +1,4 @@
-"""The space of theories, and the prior over it. Both are read from the catalogue.
+"""The space of theories, which is read from the catalogue.
 
 A theory is three integer arrays. Each entry is the index of a categorical choice, and index 0 is always the
 plainest value: an Immovable, speed 1, no rule, no reward. Colours are numbered as they first appear.
@@ -7,7 +7,6 @@ plainest value: an Immovable, speed 1, no rule, no reward. Colours are numbered 
 import dataclasses
 import functools
 import math
-from collections import Counter
 from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -20,16 +19,33 @@ from ppl.errors import InputError
 
 from ..engine.traits import ClassTraits, EffectTraits, class_traits, effect_traits
 from ..native.scalar import Memory, Scalar, at
-from ..perception.outcomes import MANY
-from ..rules import parameters
 from ..rules.catalogue import Vocabulary
 from ..rules.effects import NOTHING
-from ..rules.parameters import REWARDS, STEPS, WIDTH, Form, mixture
+from ..rules.parameters import Form
 from ..rules.records import Effect, SpriteClass
 
 RULES_PER_PAIR = 2
 LAST_CHANGE = 15  # the last level at which a rule can begin or cease to hold
 MOST_CHOICES = 32  # of a class or an effect, so that a claim can name any set of them in one word
+
+
+# What a prior can tell colours apart by.
+SORTS = "player", "shot", "edge", "still", "resource", "portal", "spawner", "flier", "wanderer", "chaser"
+PLAYER_SORT, SHOT_SORT, EDGE_SORT = range(3)
+
+
+def sort_of(vocabulary: Vocabulary, cls: SpriteClass) -> int:
+    """Of a colour that is no avatar's, and not its shot."""
+    traits = class_traits(vocabulary, cls.name)
+    tests = {
+        "chaser": traits.chases,
+        "wanderer": traits.wanders,
+        "flier": traits.moves,
+        "spawner": traits.spawns,
+        "portal": any(effect.partner_class == cls.name for effect in vocabulary.effects.values()),
+        "resource": cls.holdable,
+    }
+    return SORTS.index(next((sort for sort, holds in tests.items() if holds), "still"))
 
 
 class Field(IntEnum):
@@ -91,12 +107,26 @@ class Theory(NamedTuple):
     clock: Any  # [Clock]
 
 
-class Prior(NamedTuple):
+class Tables(NamedTuple):
     """The probabilities of each entry's values. They are the same for every colour, and for every pair."""
 
     color: Any  # [Field, value]
     pair: Any  # [RULES_PER_PAIR, Part, value]
     clock: Any  # [Clock, value]
+    # Some entries depend on the sorts of their colours. For those, the tables above have the average.
+    contacts: Any  # [actor's sort, partner's sort, value]: the first EFFECT of a pair
+    stakes: Any  # [sort, the fields from WIN on, value]
+    tied: Any  # whether these differ by sort
+
+    @property
+    def plain(self) -> tuple[Any, Any, Any]:
+        """One for each part of a theory."""
+        return self.color, self.pair, self.clock
+
+    @classmethod
+    def independent(cls, color: np.ndarray, pair: np.ndarray, clock: np.ndarray) -> "Tables":
+        contacts = np.tile(pair[0, Part.EFFECT], (len(SORTS), len(SORTS), 1))
+        return cls(color, pair, clock, contacts, np.tile(color[Field.WIN :], (len(SORTS), 1, 1)), np.False_)
 
 
 @jax.tree_util.register_dataclass
@@ -194,6 +224,7 @@ class Space:
         self.vocabulary = vocabulary
         self.classes = [cls for cls in vocabulary.classes.values() if cls.weight and not cls.keys]
         self.avatars = [cls for cls in vocabulary.classes.values() if cls.weight and cls.keys]
+        self.sorts = [sort_of(vocabulary, cls) for cls in self.classes]
         effects = [
             effect for effect in vocabulary.effects.values() if effect.weight or effect.name == NOTHING.name
         ]
@@ -228,48 +259,3 @@ class Space:
 
 
 space_of = functools.cache(Space)
-
-
-def default_prior(space: Space, capacity: int) -> Prior:
-    """As in Colas et al., a pair interacts with probability 0.25, and a colour ends the game with 0.1."""
-    index, width = np.arange(WIDTH), max(capacity, len(space.options), len(REWARDS))
-
-    def listed(*weights: float, width: int = WIDTH) -> np.ndarray:
-        return mixture((weights, 1), width=width)
-
-    dialect = space.vocabulary.dialect
-    levels = [0.995, *0.005 * mixture((1 / (index[: 2 * LAST_CHANGE] // 2 + 2), 1))[: 2 * LAST_CHANGE]]
-    left = mixture(([1], 0.95), ((index > 0) * (index < MANY) / (index + 1), 0.05))
-    color = {
-        Field.LATE: listed(0.7, 0.3 * dialect.at_once),
-        Field.LEVELS: listed(*levels),
-        Field.CLASS: listed(*(cls.weight for cls in space.classes)),
-        Field.AVATAR_CLASS: listed(*(cls.weight for cls in space.avatars)),
-        Field.SPEED: listed(*parameters.SPEED.weights * (STEPS * dialect.pixels % 100 == 0)),
-        Field.STYPE: listed(*[1] * capacity),
-        Field.WIN: listed(0.9, 0.095, 0.005),
-        Field.LOSS: listed(0.9, 0.03, 0.07),
-    }
-    amounts = Counter(option.effect for option in space.options)
-    effects = [option.effect.weight / amounts[option.effect] for option in space.options]
-    pair = [
-        [
-            mixture(([1], 1 - interacts), (effects, interacts), width=width),
-            listed(*[1] * capacity, width=width),
-            parameters.SCORE.weights[:width],
-            mixture(([1], 0.6), ((index[:width] > 0) / np.maximum(index[:width], 1), 0.4), width=width),
-            listed(*levels, width=width),
-            listed(0.9, 0.1, width=width),
-        ]
-        for interacts in (0.25, 0.02)
-    ]
-    clock = [
-        listed(0.6, 0.2, 0.2),
-        listed(*1 / (index + 4)),
-        mixture(([1], 0.7), (index[:100] % 10 == 0, 0.25), (np.ones(100), 0.05)),
-        listed(1, 1),
-        left,
-        left,
-    ]
-    colors = [color[field] if field in color else getattr(parameters, field.name).weights for field in Field]
-    return Prior(*(np.array(table, np.float32) for table in (colors, pair, clock)))

@@ -19,7 +19,18 @@ from .decoding import count_seen
 from .edits import EDITS, ENDING, Aim, each_entry, most_entries
 from .likelihood import Experience, Scorer
 from .model import PERVERSE
-from .space import Field, KnownColors, Prior, Theory, odds_at, space_of
+from .space import (
+    EDGE_SORT,
+    PLAYER_SORT,
+    SHOT_SORT,
+    Field,
+    KnownColors,
+    Part,
+    Tables,
+    Theory,
+    odds_at,
+    space_of,
+)
 
 BLIND = 0.25  # the share of edits that draw from the prior, and not from the guide
 TIE = 1e-4
@@ -47,9 +58,9 @@ class Swept(NamedTuple):
 
 
 class Target(NamedTuple):
-    """The arguments of `game_model`."""
+    """A posterior: the prior, and the parts of `Evidence`."""
 
-    prior: Prior
+    prior: Tables
     known: KnownColors
     experience: Experience
     told: Assertions
@@ -80,6 +91,7 @@ class _Chain:
         self.address, self.old = memory.table(
             most_entries(theory.capacity), 2
         )  # what the edit on trial changed
+        self.sorts = memory.column(theory.capacity + 1)
         self.num_changed, self.draws = memory.table(1, 2)
         self.before, self.gain, self.soft, self.prior_gain, self.hastings = memory.table(1, 5, real=True)
 
@@ -162,32 +174,44 @@ class _Chain:
 
     def prior_odds(self, address: Scalar, value: Scalar) -> Scalar:
         odds = jnp.float32(0)
-        for table, start in zip(self.target.prior, self.theory.starts, strict=False):
+        for table, start in zip(self.target.prior.plain, self.theory.starts, strict=False):
             rows = table.reshape(-1, table.shape[-1])
             odds = jnp.where(address >= start, at(rows, lax.rem(address - start, len(rows)), value), odds)
         return odds
 
-    def perverse_goals(self) -> Scalar:
-        theory, known = self.theory, self.target.known
-        space = space_of(known.vocabulary)
-        shoots = (
-            look_up([space.traits(cls).shoots for cls in space.avatars], theory.color(0, Field.AVATAR_CLASS))
-            != 0
+    def ties(self) -> Scalar:
+        """The log prior, less that of independent entries."""
+        memory, theory, (prior, known, _, _) = self.memory, self.theory, self.target
+        space, count = space_of(known.vocabulary), count_seen(memory, known)
+        shoots = look_up(
+            [space.traits(cls).shoots for cls in space.avatars], theory.color(0, Field.AVATAR_CLASS)
         )
+        self.sorts[theory.capacity] = EDGE_SORT
 
-        def add(kind: Scalar, count: Scalar) -> Scalar:
-            at_odds = (theory.color(kind, Field.LOSS) != 0) | (
-                shoots & (theory.color(0, Field.STYPE) == kind)
-            )
-            return count + i32((theory.color(kind, Field.WIN) != 0) & at_odds)
+        def add_color(kind: Scalar, total: Scalar) -> Scalar:
+            is_shot = (shoots != 0) & (theory.color(0, Field.STYPE) == kind)
+            sort = jnp.where(is_shot, SHOT_SORT, look_up(space.sorts, theory.color(kind, Field.CLASS)))
+            self.sorts[kind] = sort = jnp.where(at(known.controlled, kind), PLAYER_SORT, sort)
+            win, loss = theory.color(kind, Field.WIN), theory.color(kind, Field.LOSS)
+            own = at(prior.stakes, sort, 0, win) * at(prior.stakes, sort, 1, loss)
+            usual = at(prior.color, Field.WIN, win) * at(prior.color, Field.LOSS, loss)
+            total += memory.choose(prior.tied, lambda: jnp.log(own / usual), 0.0)
+            return total + PERVERSE * f32((win != 0) & ((loss != 0) | (sort == SHOT_SORT)))
 
-        return self.memory.fold(count_seen(self.memory, known), add, 0)
+        def add_actor(actor: Scalar, total: Scalar) -> Scalar:
+            def add(partner: Scalar, total: Scalar) -> Scalar:
+                effect = theory.rule(actor, partner, 0, Part.EFFECT)
+                own = at(prior.contacts, self.sorts[actor], self.sorts[partner], effect)
+                ratio = own / at(prior.pair, 0, Part.EFFECT, effect)
+                return total + memory.choose(at(known.met, actor, partner), lambda: jnp.log(ratio), 0.0)
+
+            return memory.fold(theory.capacity + 1, add, total)
+
+        return memory.fold(count * i32(prior.tied), add_actor, memory.fold(count, add_color, 0.0))
 
     def settle(self, anew: Scalar, endings: Scalar, heat: Scalar) -> None:
         memory, manner = self.memory, self.manner
-        soft = PERVERSE * f32(self.perverse_goals()) + memory.choose(
-            self.target.told.count > 0, self.judge.log_likelihood, 0.0
-        )
+        soft = self.ties() + memory.choose(self.target.told.count > 0, self.judge.log_likelihood, 0.0)
         known_gain = soft - self.soft.value + self.prior_gain.value
         bar = jnp.log(self.uniform()) * jnp.where(manner == Manner.ANNEAL, heat, 1)
         bar -= jnp.where(manner == Manner.METROPOLIS, self.hastings.value, 0)

@@ -33,6 +33,7 @@ class Witness:
         self.vocabulary, self.level = vocabulary, 0
         self.tracker, self.tallies = Tracker(vocabulary.dialect), Tallies()
         self.journal, self.outcomes = Journal(vocabulary), Outcomes()
+        self.frames = self.begun = self.ended = 0  # the last two count episodes
         self._next_level = self._new_outcomes = 0
 
     @property
@@ -43,6 +44,7 @@ class Witness:
     def begin(self, observation: Observation, level: int | None = None) -> None:
         self.level = self._next_level = self._next_level if level is None else level
         self.tracker.begin(observation)
+        self.begun += 1
 
     def observe(self, action: Action, observation: Observation) -> None:
         change = self.tracker.advance(action, observation)
@@ -51,6 +53,7 @@ class Witness:
             self.journal.add(Frame(change, self.tallies, self.tracker.stride), self.level)
         self._new_outcomes += self.outcomes.add(change, self.level)
         self._next_level = self.level + observation.won
+        self.frames, self.ended = self.frames + 1, self.ended + observation.over
 
     def known(self, capacity: int) -> KnownColors:
         tracker, slot = self.tracker, np.full(capacity, -1, np.int32)

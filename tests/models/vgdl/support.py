@@ -50,18 +50,18 @@ def read_recording(shared, path):
     return load_game(folder), header, frames
 
 
-def watch(learner, game, actions, level=0, seed=0, thinks=False):
-    """Show a learner one episode."""
+def watch(theorist, game, actions, level=0, seed=0, thinks=False):
+    """Show a theorist one episode."""
     session = Session(game, level, seed)
-    learner.begin(session.observe(), level)
+    theorist.begin(session.observe(), level)
     for action in map(parse_action, actions):
         observation = session.step(action)
-        learner.observe(action, observation)
+        theorist.observe(action, observation)
         if thinks:
-            learner.think()
+            theorist.think()
         if observation.over:
             break
-    return learner
+    return theorist
 
 
 def index_of(name):

@@ -16,7 +16,17 @@ from ppl.models.vgdl.rules.__main__ import tables
 
 ROOT = Path(__file__).parents[3]
 LAYERS = ["native", "rules", "syntax", "engine", "perception", "theory", "language", "agent", "baselines"]
-LAYERS += ["generation", "experiments", "views", "batched", "environment", "web", "commands", "__init__"]
+LAYERS += [
+    "generation",
+    "experiments",
+    "people",
+    "views",
+    "batched",
+    "environment",
+    "web",
+    "commands",
+    "__init__",
+]
 
 
 def test_a_class_and_an_effect_from_one_file_are_played_learned_and_described():

@@ -1,4 +1,4 @@
-"""Small games, each built around one way for a learner to fool itself or get stuck."""
+"""Small games, each built around one way for a theorist to fool itself or get stuck."""
 
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from ppl.models.vgdl.agent.objectives import Outlook
 from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.language.listening.advice import Advice, HeardAdvice
 from ppl.models.vgdl.perception.tracker import Tracker
-from ppl.models.vgdl.theory.learner import Learner
+from ppl.models.vgdl.theory.theorist import Theorist
 from tests.models.vgdl.support import small_game, watch
 
 BASICS = "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY"
@@ -104,12 +104,12 @@ def test_a_box_that_stayed_put_is_taken_to_be_blocked_and_not_resting():
         "box avatar > bounceForward; box wall > stepBack",
         "ab.w.",
     )
-    learner = watch(Learner(), game, ["NOOP"] * 8 + ["RIGHT"] * 2)
-    assert [(r.actor, r.partner, r.effect) for r in learner.game.rules] == [
+    theorist = watch(Theorist(), game, ["NOOP"] * 8 + ["RIGHT"] * 2)
+    assert [(r.actor, r.partner, r.effect) for r in theorist.game.rules] == [
         ("orange", "blue", "bounceForward"),
         ("orange", "gray", "stepBack"),
     ]
-    assert learner.game["orange"].cooldown <= 1
+    assert theorist.game["orange"].cooldown <= 1
 
 
 def test_advice_about_what_moves_is_not_about_ones_own_shots():
@@ -119,14 +119,14 @@ def test_advice_about_what_moves_is_not_about_ones_own_shots():
         "a......./b.......",
     )
     heard = HeardAdvice(Advice(["Shoot all the moving blocks to win."]))
-    heard.refresh(watch(Learner(), game, ["SHOOT", "NOOP", "NOOP", "NOOP"]))
+    heard.refresh(watch(Theorist(), game, ["SHOOT", "NOOP", "NOOP", "NOOP"]))
     assert {claim.colors for claim in heard.claims[0] if claim.predicate in ("win", "shot")} == {("BLACK",)}
 
 
 def test_a_death_by_a_wall_is_not_taken_for_a_drop_into_it():
     game = small_game(f"{BASICS}; trap > Immovable color=RED", "avatar trap > killSprite", "at/ww")
-    learner = watch(Learner(), game, ["RIGHT"])
-    assert [(r.actor, r.partner, r.effect) for r in learner.game.rules] == [("blue", "red", "killSprite")]
+    theorist = watch(Theorist(), game, ["RIGHT"])
+    assert [(r.actor, r.partner, r.effect) for r in theorist.game.rules] == [("blue", "red", "killSprite")]
 
 
 def test_a_door_that_takes_three_keys_is_learned_and_passed_on():

@@ -9,8 +9,8 @@ import numpy as np
 from ppl.errors import InputError
 
 from ...syntax.game import Game
-from ...theory.assertions import MAX_TEACHERS, Assertion
-from ...theory.learner import Learner
+from ...theory.assertions import MAX_TEACHERS, Assertion, prior_probability
+from ...theory.theorist import Theorist
 from ..claims import Claim
 from .listener import built_in_listener
 from .reading import Listener, Reading, check_length
@@ -50,42 +50,43 @@ class HeardAdvice:
     """Reads the messages again whenever a new colour appears or starts to move."""
 
     def __init__(self, advice: Advice) -> None:
-        self.advice, self._listener = advice, listener_for(advice.lm)
+        self.advice, self.listener = advice, listener_for(advice.lm)
         self.readings: list[Reading] = []
         self.claims: list[dict[Claim, float]] = []
-        self.tested: set[Claim] = set()
+        self.tested: frozenset[Claim] = frozenset()
         self._context: Hashable = None
 
-    def refresh(self, learner: Learner) -> None:
-        colors = tuple(learner.tracker.colors)
+    def refresh(self, theorist: Theorist) -> None:
+        colors = tuple(theorist.tracker.colors)
         # Whoever speaks of "the moving ones" does not mean the player's own shots.
-        movers = (learner.tallies.own_moves > 0) & ~learner.tracker.is_shot
+        movers = (theorist.tallies.own_moves > 0) & ~theorist.tracker.is_shot
         moving = tuple(color for kind, color in enumerate(colors) if kind and movers[kind])
         if (colors, moving) != self._context:
             self._context = colors, moving
-            self.readings = [self._listener.read(text, colors, moving) for text in self.advice.messages]
+            self.readings = [self.listener.read(text, colors, moving) for text in self.advice.messages]
             self.claims = [reading.claims for reading in self.readings]
         for claims in self.claims:
-            self.tested.update(c for c in claims.keys() - self.tested if is_tested(c, claims, learner))
+            self.tested |= {c for c in claims.keys() - self.tested if is_tested(c, claims, theorist)}
 
-    def by_claim(self, learner: Learner) -> dict[tuple[int, Claim], Assertion]:
+    def by_claim(self, theorist: Theorist) -> dict[tuple[int, Claim], Assertion]:
         """Each teacher's claims that a theory can bear out."""
         return {
             (teacher, claim): Assertion(teacher, pattern, confidence)
             for teacher, claims in enumerate(self.claims)
             for claim, confidence in claims.items()
-            if (pattern := pattern_of(claim, learner.tracker, learner.space, learner.capacity))
+            if (pattern := pattern_of(claim, theorist.tracker, theorist.space, theorist.capacity))
+            if 0 < prior_probability(theorist.tables, pattern) < 1
         }
 
-    def assertions(self, learner: Learner) -> tuple[list[Assertion], list[Assertion]]:
+    def assertions(self, theorist: Theorist) -> tuple[list[Assertion], list[Assertion]]:
         """Those to score theories by, and those to propose from."""
-        self.refresh(learner)
-        heard = list(self.by_claim(learner).values())
+        self.refresh(theorist)
+        heard = list(self.by_claim(theorist).values())
         return heard * self.advice.likelihood, heard * self.advice.proposals
 
     def speaker_log_likelihood(self, games: Iterable[Game]) -> np.ndarray | None:
         """log P(messages | each game, told in English), if a language model is the listener."""
-        score = getattr(self._listener, "log_likelihood", None)
+        score = getattr(self.listener, "log_likelihood", None)
         if score is None or not self.advice.likelihood:
             return None
         games = list(games)

@@ -10,8 +10,8 @@ from ppl.inference import Population
 
 from ...theory import assertions
 from ...theory.beliefs import Beliefs
-from ...theory.learner import Learner, particles_of
 from ...theory.space import Theory
+from ...theory.theorist import Theorist, particles_of
 from ..claims import Claim, claims_of, in_order
 from .advice import HeardAdvice
 from .reading import Reading
@@ -41,26 +41,26 @@ class Trust(NamedTuple):
 
 
 def _judge(
-    told: list[assertions.Assertion], learner: Learner, weights: np.ndarray, theories: list[Theory]
+    told: list[assertions.Assertion], theorist: Theorist, weights: np.ndarray, theories: list[Theory]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The probability of each assertion, and the reliability of each teacher in their light."""
-    arrays = assertions.packed(told, learner.prior, learner.capacity)
+    arrays = assertions.packed(told, theorist.tables, theorist.capacity)
     _, truths, reliability = zip(*(assertions.judge(theory, arrays) for theory in theories), strict=True)
     return weights @ truths, weights @ reliability
 
 
-def trust_in(heard: HeardAdvice, learner: Learner) -> Trust:
-    heard.refresh(learner)
-    return _trust(heard, learner, learner.population, len(heard.tested), id(heard.claims))
+def trust_in(heard: HeardAdvice, theorist: Theorist) -> Trust:
+    heard.refresh(theorist)
+    return _trust(heard, theorist, theorist.population, len(heard.tested), id(heard.claims))
 
 
 @functools.lru_cache(maxsize=1)
-def _trust(heard: HeardAdvice, learner: Learner, population: Population, *_: int) -> Trust:
-    by_claim = heard.by_claim(learner)
+def _trust(heard: HeardAdvice, theorist: Theorist, population: Population, *_: int) -> Trust:
+    by_claim = heard.by_claim(theorist)
     # An untested claim factorises, so it is summed out exactly, which twenty particles could not match.
     tested = [assertion for (_, claim), assertion in by_claim.items() if claim in heard.tested]
     reliability = _judge(
-        [told for told in tested if told in learner.evidence], learner, *particles_of(population)
+        [told for told in tested if told in theorist.evidence], theorist, *particles_of(population)
     )[1]
     odds: defaultdict[Claim, float] = defaultdict(lambda: 1.0)
     base_rates = {}
@@ -68,7 +68,7 @@ def _trust(heard: HeardAdvice, learner: Learner, population: Population, *_: int
         for claim in claims.keys() - heard.tested:
             assertion = by_claim.get((teacher, claim))
             base_rates[claim] = (
-                assertions.prior_probability(learner.prior, assertion.pattern) if assertion else 0.1
+                assertions.prior_probability(theorist.tables, assertion.pattern) if assertion else 0.1
             )
             if_true, if_false = assertions.likelihood_ratios(
                 claims[claim] * reliability[teacher], base_rates[claim]
@@ -82,14 +82,14 @@ def _trust(heard: HeardAdvice, learner: Learner, population: Population, *_: int
     return Trust(reliability, hearsay)
 
 
-def teachers_of(heard: HeardAdvice, learner: Learner, beliefs: Beliefs) -> tuple[Teacher, ...]:
-    heard.refresh(learner)
-    by_claim = heard.by_claim(learner)
+def teachers_of(heard: HeardAdvice, theorist: Theorist, beliefs: Beliefs) -> tuple[Teacher, ...]:
+    heard.refresh(theorist)
+    by_claim = heard.by_claim(theorist)
     judged = {
-        key: by_claim[key] for key in by_claim if key[1] in heard.tested and _had_occasion(key[1], learner)
+        key: by_claim[key] for key in by_claim if key[1] in heard.tested and _had_occasion(key[1], theorist)
     }
-    truths, reliability = _judge(list(judged.values()), learner, *learner.draw(2))
-    verdicts = _seen_to_hold({claim for claims in heard.claims for claim in claims}, learner, beliefs)
+    truths, reliability = _judge(list(judged.values()), theorist, *theorist.draw(2))
+    verdicts = _seen_to_hold({claim for claims in heard.claims for claim in claims}, theorist, beliefs)
     weighed = set()
     for (teacher, claim), truth in zip(judged, truths, strict=False):
         if max(truth, 1 - truth) >= SETTLED:
@@ -121,15 +121,15 @@ def _pending(reading: Reading) -> list[str]:
     return [*reading.waiting, *map(str, unseen)]
 
 
-def _had_occasion(claim: Claim, learner: Learner) -> bool:
+def _had_occasion(claim: Claim, theorist: Theorist) -> bool:
     """Of two colours that never came close, a theory can only repeat what it was told."""
-    pair = contact_of(claim, learner.tracker)
-    return pair is None or bool(learner.tallies.met[pair] or learner.tallies.tested[pair])
+    pair = contact_of(claim, theorist.tracker)
+    return pair is None or bool(theorist.tallies.met[pair] or theorist.tallies.tested[pair])
 
 
-def _seen_to_hold(claims: set[Claim], learner: Learner, beliefs: Beliefs) -> dict[Claim, bool]:
+def _seen_to_hold(claims: set[Claim], theorist: Theorist, beliefs: Beliefs) -> dict[Claim, bool]:
     """Verdicts on the claims that inference leaves out, since no few entries of a theory decide them."""
-    tracker, verdicts = learner.tracker, {}
+    tracker, verdicts = theorist.tracker, {}
     for claim in claims:
         if claim.predicate == "player":
             verdicts[claim] = bool(tracker.controlled[tracker.colors.index(claim.colors[0])])

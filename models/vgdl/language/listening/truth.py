@@ -9,8 +9,8 @@ from ...engine.traits import ClassTraits, EffectTraits
 from ...engine.world import PLAYING, WON
 from ...perception.tracker import Tracker, mask_of
 from ...theory.assertions import Entry, Pattern
-from ...theory.learner import Learner
 from ...theory.space import ALONE, JOINTLY, RULES_PER_PAIR, TIME_WINS, Clock, Field, Part, Space
+from ...theory.theorist import Theorist
 from ..claims import Claim
 
 YOU = 0
@@ -119,12 +119,12 @@ def pattern_of(claim: Claim, tracker: Tracker, space: Space, capacity: int) -> P
     return []
 
 
-def is_tested(claim: Claim, company: Collection[Claim], learner: Learner) -> bool:
+def is_tested(claim: Claim, company: Collection[Claim], theorist: Theorist) -> bool:
     """`company` has the same teacher's other claims, since a win may take several colours."""
-    tracker, tallies, predicate = learner.tracker, learner.tallies, claim.predicate
+    tracker, tallies, predicate = theorist.tracker, theorist.tallies, claim.predicate
     kinds = _kinds(claim, tracker)
     if pair := contact_of(claim, tracker):
-        rules = learner.shown.rules[..., Part.EFFECT]
+        rules = theorist.shown.rules[..., Part.EFFECT]
         acts = [rules[pair[side], pair[1 - side]].any() for side in _EITHER]
         if predicate == "kills":  # a touch that something held made safe says nothing
             caught = acts[1] and not tracker.resources  # a mover that vanishes is never seen in contact
@@ -134,7 +134,7 @@ def is_tested(claim: Claim, company: Collection[Claim], learner: Learner) -> boo
             return any(kind == kinds[1] and slot in held for kind, held in tallies.touched_holding)
         return bool(tallies.tested[pair] or any(acts))
     if predicate == "wraps":
-        return bool(learner.shown.rules[kinds[0], -1].any())
+        return bool(theorist.shown.rules[kinds[0], -1].any())
     if predicate == "leads":
         return bool(tallies.is_portal[kinds[0]])
     if predicate == "spawns":
@@ -143,7 +143,7 @@ def is_tested(claim: Claim, company: Collection[Claim], learner: Learner) -> boo
         return bool(tallies.oldest[kinds[0]] > WATCHED)
     if predicate == "shoots":
         return bool(tracker.fair_shots or tracker.is_shot.any())
-    outcomes = list(learner.witness.outcomes)
+    outcomes = list(theorist.witness.outcomes)
     has_won = any(outcome.status == WON for outcome in outcomes)
     if predicate == "win":
         goals = mask_of(np.array([_kinds(c, tracker)[0] for c in company if c.predicate == "win"]))

@@ -4,7 +4,8 @@ import pytest
 from ppl.models.vgdl.rules.catalogue import vocabulary_of
 from ppl.models.vgdl.syntax.colors import PALETTE
 from ppl.models.vgdl.theory.as_game import game_of_theory
-from ppl.models.vgdl.theory.space import Field, KnownColors, Part, Theory, default_prior, space_of
+from ppl.models.vgdl.theory.prior import Prior
+from ppl.models.vgdl.theory.space import Field, KnownColors, Part, Theory, space_of
 
 CAPACITY, MOST_COLORS = 16, 8
 
@@ -13,7 +14,7 @@ CAPACITY, MOST_COLORS = 16, 8
 def game_from_prior():
     """Call with a seed for a theory of 3 to 8 colours, as a game."""
     vocabulary = vocabulary_of("colas")
-    prior = default_prior(space_of(vocabulary), CAPACITY)
+    prior = Prior().tables(space_of(vocabulary), CAPACITY)
 
     def draw(seed):
         rng = np.random.default_rng(seed)

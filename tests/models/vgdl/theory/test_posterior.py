@@ -6,18 +6,18 @@ import pytest
 from scipy import stats
 
 from ppl.inference import check, rejection
-from ppl.models.vgdl import infer, learn
+from ppl.models.vgdl import Prior, infer, learn
 from ppl.models.vgdl.generation.themes import draw_theory
 from ppl.models.vgdl.rules.grid import Action
 from ppl.models.vgdl.theory import kernel_task
 from ppl.models.vgdl.theory.assertions import Assertion, Entry, judge, packed
 from ppl.models.vgdl.theory.beliefs import beliefs_of
-from ppl.models.vgdl.theory.learner import Learner
 from ppl.models.vgdl.theory.likelihood import fit
-from ppl.models.vgdl.theory.model import game_model
-from ppl.models.vgdl.theory.space import JOINTLY, Field, Part, default_prior, plainest, space_of
+from ppl.models.vgdl.theory.model import Evidence, game_model
+from ppl.models.vgdl.theory.space import JOINTLY, Field, Part, Tables, plainest, space_of
 from ppl.models.vgdl.theory.steps import sweeping
 from ppl.models.vgdl.theory.sweep import Manner
+from ppl.models.vgdl.theory.theorist import Theorist
 from ppl.models.vgdl.theory.witness import Script
 from tests.models.vgdl.support import index_of, prior_game, small_game, watch
 
@@ -50,16 +50,16 @@ def test_the_checker_passes_our_move_and_fails_the_uncorrected_one(problem):
 
 
 def watched(game, seed, keys=("RIGHT",) * 60, prior=None):
-    """The real learner, thinking at every frame as its schedule has it."""
-    learner = Learner(seed, dialect=game.dialect)
-    learner.prior = prior or learner.prior
+    """The real theorist, thinking at every frame as its schedule has it."""
+    theorist = Theorist(seed, dialect=game.dialect)
+    theorist.tables = prior or theorist.tables
     for level in range(len(game.levels)):
-        watch(learner, game, keys, level, thinks=True)
-    return learner
+        watch(theorist, game, keys, level, thinks=True)
+    return theorist
 
 
-def posterior_mean(learner, statistic, rounds=8):
-    weights, theories = learner.draw(rounds)
+def posterior_mean(theorist, statistic, rounds=8):
+    weights, theories = theorist.draw(rounds)
     return np.tensordot(weights, [statistic(theory) for theory in theories], 1)
 
 
@@ -70,13 +70,13 @@ def test_the_learner_matches_enumeration_over_classes_cooldowns_and_rules():
         "bat wall > stepBack",
         "a....../......./....w../...wb../....w..",
     )
-    prior = Learner().prior
-    prior = type(prior)(*(np.zeros_like(table) + (np.arange(table.shape[-1]) == 0) for table in prior))
+    color, pair, clock = (np.zeros_like(t) + (np.arange(t.shape[-1]) == 0) for t in Theorist().tables.plain)
     classes, block, cooldowns = [0, index_of("RandomNPC")], index_of("stepBack"), [0, 1, 3]
-    prior.color[Field.CLASS, classes], prior.color[Field.COOLDOWN, cooldowns] = 1 / 2, 1 / 3
-    prior.pair[0, Part.EFFECT, [0, block]] = 1 / 2
-    learners = [watched(game, seed, ["NOOP"] * 4, prior) for seed in range(3)]
-    bat, wall = map(learners[0].tracker.colors.index, ("RED", "GRAY"))
+    color[Field.CLASS, classes], color[Field.COOLDOWN, cooldowns] = 1 / 2, 1 / 3
+    pair[0, Part.EFFECT, [0, block]] = 1 / 2
+    prior = Tables.independent(color, pair, clock)
+    theorists = [watched(game, seed, ["NOOP"] * 4, prior) for seed in range(3)]
+    bat, wall = map(theorists[0].tracker.colors.index, ("RED", "GRAY"))
 
     # Walls that wandered would have shown it. The bat rests through 4, 2 or 1 moves, each blocked with odds of 3/4.
     def statistic(theory):
@@ -101,8 +101,8 @@ def test_the_learner_matches_enumeration_over_classes_cooldowns_and_rules():
         odds.append((0.75 * any(rules)) ** moves[0] * (0.25 * any(rules)) ** (3 * moves[1]))
     exact = np.average(rows, 0, odds)
     assert 0.2 < exact[0] < 0.4
-    for learner in learners:
-        assert posterior_mean(learner, statistic, 20) == pytest.approx(exact, abs=0.08)
+    for theorist in theorists:
+        assert posterior_mean(theorist, statistic, 20) == pytest.approx(exact, abs=0.08)
 
 
 def test_walls_that_never_moved_are_believed_still_by_every_seed():
@@ -128,9 +128,9 @@ def test_a_win_that_takes_several_colours_has_its_exact_posterior():
     )
     shares = []
     for seed in range(5):
-        learner = watched(game, seed)
-        kinds = [learner.tracker.colors.index(color) for color in gems.values()]
-        shares.append(posterior_mean(learner, lambda theory: theory.colors[:, Field.WIN] == JOINTLY)[kinds])
+        theorist = watched(game, seed)
+        kinds = [theorist.tracker.colors.index(color) for color in gems.values()]
+        shares.append(posterior_mean(theorist, lambda theory: theory.colors[:, Field.WIN] == JOINTLY)[kinds])
     # Each colour that went last is needed. Jade never did, so it keeps its prior.
     assert np.mean(shares, 0) == pytest.approx([1, 0.095 / 0.995, 1, 1], abs=0.1)
 
@@ -148,9 +148,9 @@ def test_untested_rules_end_at_their_prior_and_not_at_one_ancestors_guess():
     )
     shares = []
     for seed in range(3):
-        learner = watched(game, seed)
-        ruled = posterior_mean(learner, lambda theory: theory.rules[..., 0, Part.EFFECT] > 0)
-        index = learner.tracker.colors.index
+        theorist = watched(game, seed)
+        ruled = posterior_mean(theorist, lambda theory: theory.rules[..., 0, Part.EFFECT] > 0)
+        index = theorist.tracker.colors.index
         shares.append(ruled[index("BLUE"), list(map(index, bystanders.values()))])
     assert np.mean(shares) == pytest.approx(0.25, abs=0.03)
     assert np.std(shares) < 0.05  # 160 independent draws would give 0.034
@@ -163,11 +163,11 @@ def test_a_removal_that_a_push_forestalls_is_not_believed_by_accident():
         "ab.....g.",
         endings="SpriteCounter stype=gem win=True",
     )
-    learner = watched(game, 0)
-    box, kill = learner.tracker.colors.index("RED"), index_of("killSprite")
-    removes = posterior_mean(learner, lambda theory: (theory.rules[box, 0, :, Part.EFFECT] == kill).any())
+    theorist = watched(game, 0)
+    box, kill = theorist.tracker.colors.index("RED"), index_of("killSprite")
+    removes = posterior_mean(theorist, lambda theory: (theory.rules[box, 0, :, Part.EFFECT] == kill).any())
     # It is as the prior has it where the push is written the other way round, and nearly impossible otherwise.
-    assert removes < learner.prior.pair[:, Part.EFFECT, kill].sum()
+    assert removes < theorist.tables.pair[:, Part.EFFECT, kill].sum()
 
 
 def test_ranks_are_uniform_on_games_from_the_prior():
@@ -175,10 +175,10 @@ def test_ranks_are_uniform_on_games_from_the_prior():
     ranks = []
     for rng in map(np.random.default_rng, range(40)):
         game, truth, colors = prior_game(rng, 4, size=(6, 5), with_theory=True)
-        learner = Learner(int(rng.integers(100)))
-        learner.tracker.colors += colors
-        watch(learner, game, rng.integers(len(Action), size=12), thinks=True)
-        known, experience, count = learner.known, learner.witness.experience(), len(colors)
+        theorist = Theorist(int(rng.integers(100)))
+        theorist.tracker.colors += colors
+        watch(theorist, game, rng.integers(len(Action), size=12), thinks=True)
+        known, experience, count = theorist.known, theorist.witness.experience(), len(colors)
 
         def statistics(theory, known=known, experience=experience, count=count, rng=rng):
             effects = theory.rules[..., Part.EFFECT] * known.met[..., None]
@@ -189,24 +189,25 @@ def test_ranks_are_uniform_on_games_from_the_prior():
             )
             return np.array([fit(theory, known, experience).log_likelihood, *counts]) + rng.random(4) * 0.01
 
-        draws = [statistics(theory) for theory in learner.draw(1)[1]]
+        draws = [statistics(theory) for theory in theorist.draw(1)[1]]
         ranks.append((np.sum(draws < statistics(truth), 0) + rng.random(4)) / (len(draws) + 1))
     assert min(stats.kstest(column, "uniform").pvalue for column in np.transpose(ranks)) > 0.005
 
 
 def test_the_model_runs_forward_to_play_and_advice_that_it_then_explains():
     known = draw_theory(np.random.default_rng(0), 3)[1]
-    prior = default_prior(space_of(known.vocabulary), known.capacity)
+    prior = Prior().tables(space_of(known.vocabulary), known.capacity)
     script = Script(np.array([[0, -1, 1, -1], [-1, 2, -1, -1]]), [Action.RIGHT, Action.DOWN, Action.NOOP])
     topics = packed(
         [Assertion(0, [[Entry(0, (1, Field.SINGLETON), (n % 2,))]], 1.0) for n in range(32)], prior, 16
     )
     truths = []
     for key in jax.random.split(KEY, 6):
-        trace = game_model.simulate(key, (prior, known, script, topics))
-        assert trace["experience"].scenes.count >= 3
-        assert not fit(trace.retval, known, trace["experience"]).exceptions.any()
-        truths += judge(trace.retval, trace["advice"]).truths[: trace["advice"].count].tolist()
+        trace = game_model.simulate(key, (prior, Evidence(known, script, topics)))
+        theory, experience, advice = trace.retval.theory, trace["seen/experience"], trace["seen/advice"]
+        assert experience.scenes.count >= 3
+        assert not fit(theory, known, experience).exceptions.any()
+        truths += judge(theory, advice).truths[: advice.count].tolist()
     assert len(truths) > 10 and np.mean(truths) > 0.7  # half of the topics are true
 
 
