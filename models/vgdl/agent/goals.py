@@ -69,22 +69,18 @@ class Agenda(Means):
     def __iter__(self) -> Iterator[Goal]:
         sure = sorted(self.wins(), key=_worst_last)
         yield from (goal for score, goal in sure if score > SURE)
-        rest = [*(entry for entry in sure if entry[0] <= SURE), *self._guessed(), *self.probes()]
+        rest = [*(entry for entry in sure if entry[0] <= SURE), *self.inquiries()]
         yield from (goal for _, goal in self.worthwhile(sorted(rest, key=_worst_last)))
         if not self.roles.must_go.any():
             yield self.upkeep("score points")
 
-    def ends(self) -> list[Scored]:
-        """The goals that may win."""
-        return [*self.wins(), *self._guessed()]
-
-    def _guessed(self) -> list[Scored]:
-        return [(curious(self._probe(gain, 0.0, goal)), goal) for gain, goal in self.guesses()]
-
-    def probes(self) -> list[Scored]:
-        """The goals that may teach, as the exploration rule scores them."""
-        sources = self.shots, self.touches, self.pushes, self.meetings
-        return [(self.exploration(self._probe(*entry)), entry[2]) for source in sources for entry in source()]
+    def inquiries(self) -> list[Scored]:
+        """Guesses at the way to win, and then the probes as the exploration rule scores them."""
+        guesses = [(curious(self._probe(gain, 0.0, goal)), goal) for gain, goal in self.guesses()]
+        probes = (
+            entry for source in (self.shots, self.touches, self.pushes, self.meetings) for entry in source()
+        )
+        return guesses + [(self.exploration(self._probe(*entry)), entry[2]) for entry in probes]
 
     def _probe(self, lesson: float, risk: float, goal: Goal) -> Probe:
         kinds = goal.touch + goal.shoot + goal.shove or tuple(kind for pair in goal.contacts for kind in pair)

@@ -1,8 +1,9 @@
 """A distribution over keys, for fitting people: the worth of each key to each motive, and a noisy choice by those."""
 
-from collections.abc import Hashable, Iterable
+import itertools
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from .tactics import Simulator
 HORIZON, FUTURES = 12, 4  # frames, and rollouts for each key
 FATAL = 3.0  # what a key that is sure to lose costs, where a wasted one costs 1
 TRIED = 6  # of a motive's goals, for one that has a way to it
+RIVALS = 3  # probes that a key may serve
 GRAIN = 4  # worths are rounded to a quarter
 
 
@@ -54,6 +56,12 @@ def key_odds(worths: Any, temperature: Any, lapse: Any, exploration: Any, advice
     return (1 - lapse) * odds / odds.sum(-1, keepdims=True) + lapse / len(Action)
 
 
+class _Option(NamedTuple):
+    score: float
+    progress: np.ndarray  # by key
+    peril: np.ndarray
+
+
 class Appraiser:
     """Judges keys on boards that anyone's play led to, so it assumes nothing of what is pressed next."""
 
@@ -83,29 +91,40 @@ class Appraiser:
                 self._routes[goal] = self._layout(outlook) * (len(route) > 1), route[1:]
         self._stand, self._pressed = board.position, None
         agenda = Agenda(outlook, restless, self._exploration)
-        winning = self._best(outlook, [entry for entry in agenda.ends() if entry[0] > 0])
-        idle = None if outlook.calm else (IDLE, outlook.resting_place())
         worths = np.zeros((2, len(Action)))
-        if aim := winning or idle:
-            progress, peril = self._appraise(outlook, *aim)
-            worths[0] = progress * bool(winning) - FATAL * peril
+        if winning := next(self._options(outlook, (entry for entry in agenda.wins() if entry[0] > 0)), None):
+            worths[0] = winning.progress - FATAL * winning.peril
+        elif not outlook.calm:
+            worths[0] = -FATAL * self._appraise(outlook, IDLE, outlook.resting_place())[1]
+        inquiries = self._options(outlook, agenda.worthwhile(agenda.inquiries()))
         if knowledge.may_shoot and tracker.clear_ahead():
             worths[1] = -1.0 * (np.arange(len(Action)) != Action.SHOOT)
-        elif aim := self._best(outlook, agenda.worthwhile(agenda.probes())):
-            worths[1] = self._appraise(outlook, *aim)[0]
+        elif rivals := list(itertools.islice(inquiries, RIVALS)):
+            # A key is as good as the best goal that it serves, less what that falls short of the best of all.
+            gaps = [(rivals[0].score - rival.score) / max(abs(rivals[0].score), 1e-6) for rival in rivals]
+            worths[1] = np.max(
+                [rival.progress - gap for rival, gap in zip(rivals, gaps, strict=True) if gap < 1], 0
+            )
         return np.round(GRAIN * (worths - worths.max(1, keepdims=True))) / GRAIN
 
-    def _best(self, outlook: Outlook, scored: Iterable[Scored]) -> tuple[Goal, np.ndarray | Waypoint] | None:
-        for _, goal in sorted(scored, key=lambda entry: -entry[0])[:TRIED]:
-            shoved = outlook.aimed_at(goal) & outlook.board.among(goal.shove)
-            route = find_shove(outlook, shoved) if goal.shove else []
-            if route := route or (self._route(outlook, goal) if outlook.calm else []):
-                return goal, route[0]
-            if len(targets := outlook.targets(goal, reckless=True)):
-                return goal, targets
-            if route := self._route(outlook, goal):
-                return goal, route[0]
-        return None
+    def _options(self, outlook: Outlook, scored: Iterable[Scored]) -> Iterator[_Option]:
+        """The goals that some key would bring nearer, best first. In a still world, waiting never does."""
+        for score, goal in sorted(scored, key=lambda entry: -entry[0])[:TRIED]:
+            if (way := self._way(outlook, goal)) is not None:
+                option = _Option(score, *self._appraise(outlook, goal, way))
+                if option.progress[Action.NOOP] < 0 or not outlook.calm:
+                    yield option
+
+    def _way(self, outlook: Outlook, goal: Goal) -> np.ndarray | Waypoint | None:
+        route = (
+            find_shove(outlook, outlook.aimed_at(goal) & outlook.board.among(goal.shove))
+            if goal.shove
+            else []
+        )
+        if route := route or (self._route(outlook, goal) if outlook.calm else []):
+            return route[0]
+        targets = outlook.targets(goal, reckless=True)
+        return targets if len(targets) else next(iter(self._route(outlook, goal)), None)
 
     def _layout(self, outlook: Outlook) -> tuple[Any, ...]:
         board, knowledge = outlook.board, outlook.knowledge

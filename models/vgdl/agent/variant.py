@@ -19,7 +19,7 @@ from .genetic import GeneticPlanner
 from .planner import Planner
 from .policy import Policy
 
-PLANNERS = {"search": Planner, "genetic": GeneticPlanner}
+PLANNERS: dict[str, type[Planner | GeneticPlanner]] = {"search": Planner, "genetic": GeneticPlanner}
 PRESETS = {"default": (Inference(), "search"), "paper": (PAPER_INFERENCE, "genetic")}
 _OWN = "own"  # in a description, marks what is code of the user's
 
@@ -71,12 +71,12 @@ class Variant:
     @classmethod
     def restored(cls, preset: str, changes: dict[str, Any], own: dict[str, Any]) -> "Variant":
         """From `changes`, with the user's `own` code given again, since that is never stored."""
-        readers = {
+        readers: dict[str, Any] = {
             "prior": Prior.from_json,
             "inference": lambda r: Inference(**r),
             "planner": lambda r: Policy(**r),
         }
-        parts = {}
+        parts: dict[str, Any] = {}
         for name, record in changes.items():
             is_code = isinstance(record, dict) and _OWN in record
             if is_code and own.get(name) is None:

@@ -100,10 +100,11 @@ def players_model(rows: _Rows, num_players: int, used: Any) -> tuple[jax.Array, 
     centres = sample("centres", dist.Normal(CENTRES, WIDTHS))
     raw = centres[None]
     if num_players > 1:
-        spreads = sample("spreads", dist.HalfNormal(WIDTHS))
-        raw += spreads * sample("offsets", dist.Normal(0.0, 1.0).expand((num_players, len(PARAMETERS))))
+        spreads = sample("spreads", dist.LogNormal(np.log(WIDTHS / 2), 0.5))
+        raw = sample("players", dist.Normal(centres, spreads).expand((num_players, len(PARAMETERS))))
     own = _natural(raw, used)
-    odds = key_odds(rows.worths, *own[rows.players].T[..., None], xp=jnp)
+    temperature, lapse, exploration, advice = own[rows.players].T[..., None]
+    odds = key_odds(rows.worths, temperature, lapse, exploration, advice, jnp)
     factor("keys", (rows.counts * jnp.log(odds + 1e-30)).sum())
     return _natural(centres, used), own
 
@@ -188,7 +189,7 @@ class _Data:
         worths = np.take_along_axis(worths, order[:, None, None], -1)
         table = np.column_stack([np.repeat(range(len(sizes)), sizes), worths.reshape(len(keys), -1)])
         distinct, self.rows = np.unique(table, axis=0, return_inverse=True)
-        distinct = np.pad(distinct, ((0, -len(distinct) % 256), (0, 0)))
+        distinct = np.pad(distinct, ((0, -len(distinct) % 64), (0, 0)))
         self.players, self.worths = (
             distinct[:, 0].astype(np.int32),
             distinct[:, 1:].reshape(-1, *worths.shape[1:]),
@@ -202,7 +203,11 @@ class _Data:
         """Draws of the typical player's parameters and of each player's, and the sampler's problems."""
         counts = np.zeros((len(self.players), len(Action)), np.float32)
         np.add.at(counts, (self.rows[fitted], self.keys[fitted]), 1)
-        args = _Rows(self.players, self.worths.astype(np.float32), counts), self.num_players, np.float32(used)
+        args = (
+            _Rows(self.players, self.worths.astype(np.float32), counts),
+            self.num_players,
+            np.array(used, np.float32),
+        )
         with warnings.catch_warnings(action="ignore", category=SamplerWarning):
             chains = run_nuts(
                 jax.random.key(seed),
@@ -211,16 +216,14 @@ class _Data:
                 num_chains=CHAINS,
                 num_warmup=WARMUP,
                 num_draws=DRAWS,
-                target_acceptance=0.9,
+                max_tree_depth=7,
             )
         centres = np.reshape(chains["centres"], (-1, 1, len(PARAMETERS)))
-        raw = centres
-        if self.num_players > 1:
-            raw = centres + np.concatenate(chains["spreads"])[:, None] * np.concatenate(chains["offsets"])
+        raw = np.concatenate(chains["players"]) if self.num_players > 1 else centres
         typical, own = (np.asarray(_natural(values, args[2]), float) for values in (centres[:, 0], raw))
         return typical, own, tuple(chains.problems)
 
     def log_odds(self, draws: np.ndarray) -> np.ndarray:
         """Of each key that was pressed, averaged over draws of the players' parameters."""
-        odds = sum(key_odds(self.worths, *own[self.players].T[..., None]) for own in draws) / len(draws)
+        odds: Any = sum(key_odds(self.worths, *own[self.players].T[..., None]) for own in draws) / len(draws)
         return np.log(odds[self.rows, self.keys])

@@ -63,7 +63,7 @@ class Recording:
         return frames
 
     def learner(self, seed: int, **settings: Any) -> Learner:
-        terms = {
+        terms: dict[str, Any] = {
             "dialect": self.episodes[0].dialect,
             "frames_per_key": self.frames_per_key,
             "advice": self.advice,

@@ -112,7 +112,10 @@ def _with_majority(game: Game, support: Counter[Line], wordings: dict[Line, Coun
         and r.resource in (None, *game.resources)
         and not game.vocabulary.effects[r.effect].partner_class
     ]
-    endings = [line for line in agreed if isinstance(line, Ending) and line not in game.endings]
+    # A time limit is no use without its length.
+    endings = [
+        line for line in agreed if isinstance(line, Ending) and line.types and line not in game.endings
+    ]
     return replace(game, rules=(*game.rules, *rules), endings=(*game.endings, *endings))
 
 

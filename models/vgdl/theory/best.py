@@ -12,18 +12,30 @@ from .edits import Aim, Focus, aim_at
 from .focus import everywhere, faults_of
 from .guide import with_theory
 from .likelihood import fit
-from .space import Field, Part, Tables, Theory, space_of
+from .space import Clock, Field, Part, Tables, Theory, space_of
 from .sweep import Manner, Swept, Target, sweep
 from .witness import Witness
 
 ROUND = 400  # edits
 
 
-def _with_unused_summed_out(prior: Tables) -> Tables:
-    """An entry that a class or an effect does not read is left at 0, which then stands for all of its values."""
-    color, pair = prior.color.copy(), prior.pair.copy()
+def _for_search(prior: Tables) -> Tables:
+    """An entry that a class or an effect does not read is left at 0, which then stands for all of its values.
+
+    Nor is anything likelier than the plainest value, so that a prior alone never makes the theory say something.
+    """
+    color, pair, clock, contacts, stakes = map(np.copy, prior[:-1])
     color[[Field.STYPE, Field.ORIENTATION, Field.LIMIT, Field.PROB], 0] = pair[:, Part.TARGET, 0] = 1
-    return prior._replace(color=color, pair=pair)
+    for rows in (
+        color[Field.CLASS],
+        color[Field.WIN :],
+        pair[0, Part.EFFECT],
+        clock[Clock.OUTCOME],
+        contacts,
+        stakes,
+    ):
+        rows[..., 0] = np.maximum(rows[..., 0], 1.1 * rows[..., 1:].max(-1))
+    return Tables(color, pair, clock, contacts, stakes, prior.tied)
 
 
 def _ruled(theory: Theory) -> np.ndarray:
@@ -45,7 +57,7 @@ class Climber:
         added: Callable[[Theory], float] | None = None,
     ) -> None:
         self._rng, self._guide, self._witness, self._added = rng, guide, witness, added
-        self._target = target._replace(prior=_with_unused_summed_out(target.prior))
+        self._target = target._replace(prior=_for_search(target.prior))
         self._everywhere = self._aim(everywhere(witness, target.known.capacity))
 
     def _aim(self, focus: Focus, theory: Theory | None = None) -> Aim:

@@ -11,7 +11,6 @@ from ppl import GenerativeFunction, Mask, Partial, Trace, Vmap, call, factor, ge
 from ppl.errors import InputError
 
 from .assertions import Assertions, Told
-from .likelihood import Experience
 from .prior import Prior
 from .space import EDGE_SORT, PLAYER_SORT, SHOT_SORT, Field, KnownColors, Part, Tables, Theory, space_of
 from .witness import Play, Script
@@ -104,7 +103,7 @@ class Evidence(NamedTuple):
     """All that a player has seen and been told."""
 
     known: KnownColors
-    experience: Experience | Script
+    experience: Any  # an `Experience`, or a `Script` to simulate
     told: Assertions
 
 

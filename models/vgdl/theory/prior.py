@@ -122,7 +122,10 @@ class Prior:
             raise InputError("a prior and its contacts must each be a JSON object")
         for name in record:
             _check_name("the prior", name, [entry.name for entry in dataclasses.fields(cls)])
-        return cls(**record | {"contacts": {tuple(pair.split()): row for pair, row in contacts.items()}})
+        fields: dict[str, Any] = record | {
+            "contacts": {tuple(pair.split()): row for pair, row in contacts.items()}
+        }
+        return cls(**fields)
 
     def save(self, path: str | Path) -> None:
         write_atomically(

@@ -11,8 +11,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
+from jax.scipy.special import gammaln
 
-from ppl import call, gen, observe, sample
+from ppl import factor, gen, sample
 from ppl.errors import InputError
 from ppl.inference import fit_guide, importance
 
@@ -27,43 +28,47 @@ from .prior import Prior
 from .space import EDGE_SORT, PLAYER_SORT, SHOT_SORT, SORTS, Field, Part, sort_of, space_of
 
 STEPS, DRAWS = 600, 400
-_SORT_AXES = {"classes": 0, "avatars": 0, "time": 0, "wins": 1, "loses": 1, "contacts": 2}
+_SORT_AXES = {"classes": 0, "avatars": 0, "time": 0, "wins": 1, "loses": 1, "contacts": 2}  # in rising order
 _TIMES = "untimed", "time_wins", "time_loses"
 Census = dict[str, Counter[tuple[tuple[int, ...], Any]]]  # for each table, how often some sorts had a value
 
 
-class Table(NamedTuple):
-    """One row for each game and each cell of sorts in which it has any cases."""
+class Cases(NamedTuple):
+    """A row for each game, table, cell of sorts and value that has any cases."""
 
-    usual: Any  # [value]
-    cells: Any  # [row, axis]
-    counts: Any  # [row, value]
+    usual: Any  # [table, value]
+    places: Any  # [row, table or actor's sort or partner's sort or value]
+    counts: Any
+    totals: Any  # the game's cases in the cell, in just one of their rows
 
 
 @gen
-def rates_across_games(table: Table) -> jax.Array:
+def games_model(cases: Cases) -> jax.Array:
     """Each sort shifts the usual rates, and so does each pair of sorts. A game has rates of its own around those."""
-    values, axes = len(table.usual), table.cells.shape[1]
-    logits = jnp.log(table.usual) + sample("overall", dist.Normal(0.0, 1.5).expand((values,)))
-    for name, shape in (("actor", (-1, 1)), ("partner", (1, -1)))[:axes]:
-        shift = sample(name, dist.Normal(0.0, 1.0).expand((len(SORTS), values)))
-        logits += shift.reshape(*shape[:axes], values)
-    if axes == 2:
-        logits += sample("pair", dist.Normal(0.0, 1.5).expand(logits.shape))
+    (tables, values), sorts = cases.usual.shape, len(SORTS)
+    logits = jnp.log(cases.usual)[:, None, None]
+    for name, least_axes, shape, scale in (
+        ("overall", 0, (1, 1), 1.5),
+        ("actor", 1, (sorts, 1), 1.0),
+        ("partner", 2, (1, sorts), 1.0),
+        ("pair", 2, (sorts, sorts), 1.5),
+    ):
+        (which,) = np.nonzero(np.array(list(_SORT_AXES.values())) >= least_axes)
+        shift = sample(name, dist.Normal(0.0, scale).expand((len(which), *shape, values)))
+        logits = logits + jnp.pad(shift, ((tables - len(which), 0), (0, 0), (0, 0), (0, 0)))
     rates = jax.nn.softmax(logits)
-    likeness = jnp.exp(sample("likeness", dist.Normal(1.5, 1.0)))
-    own = likeness * rates[tuple(table.cells.T)] + 1e-8
-    observe("counts", dist.DirichletMultinomial(own, table.counts.sum(-1)), table.counts)
+    likeness = jnp.exp(sample("likeness", dist.Normal(1.5, 1.0).expand((tables,))))[cases.places[:, 0]]
+    own = likeness * rates[tuple(cases.places.T)] + 1e-8
+    # A Dirichlet-multinomial for each game and cell, without its constant, or the many terms of no cases.
+    factor(
+        "counts",
+        gammaln(own + cases.counts) - gammaln(own) + gammaln(likeness) - gammaln(likeness + cases.totals),
+    )
     return rates
 
 
 @gen
-def games_model(tables: dict[str, Table]) -> dict[str, jax.Array]:
-    return {name: call(name, rates_across_games, table) for name, table in tables.items()}
-
-
-@gen
-def _guide(parameters: dict[str, Any], tables: dict[str, Table]) -> None:
+def _guide(parameters: dict[str, Any], cases: Cases) -> None:
     for address, (centre, log_scale) in parameters.items():
         sample(address, dist.Normal(centre, jnp.exp(log_scale)))
 
@@ -116,13 +121,21 @@ def _usual() -> dict[str, Counter[Any]]:
     return usual
 
 
-def _table(usual: Counter[Any], axes: int, games: list[Counter[Any]]) -> Table:
-    rows = [(game, cell) for game in games for cell in sorted({cell for cell, _ in game})]
-    size = max(64, 1 << len(rows).bit_length())  # so that other games seldom need compiling again
-    cells, counts = np.zeros((size, axes), np.int32), np.zeros((size, len(usual)), np.int32)
-    for number, (game, cell) in enumerate(rows):
-        cells[number], counts[number] = cell, [game[cell, value] for value in usual]
-    return Table(np.array(list(usual.values()), np.float32), cells, counts)
+def _cases(usual: dict[str, Counter[Any]], games: list[Census]) -> Cases:
+    rows, shares = [], np.full((len(_SORT_AXES), max(map(len, usual.values()))), 1e-20, np.float32)
+    for number, name in enumerate(_SORT_AXES):
+        values, shares[number, : len(usual[name])] = list(usual[name]), list(usual[name].values())
+        for game in games:
+            own = sorted(
+                ((*cell, 0, 0)[:2], values.index(v), n) for (cell, v), n in game[name].items() if v in values
+            )
+            totals = Counter[tuple[int, ...]]()
+            for cell, _, count in own:
+                totals[cell] += count
+            rows += [(number, *cell, value, count, totals.pop(cell, 0)) for cell, value, count in own]
+    table = np.zeros((max(4096, 1 << len(rows).bit_length()), 6), np.int32)  # few sizes, few compilations
+    table[: len(rows)] = rows
+    return Cases(shares, table[:, :4], *table[:, 4:].T.astype(np.float32))
 
 
 @on_cpu
@@ -131,19 +144,18 @@ def learn_prior(sources: Iterable[Game | Beliefs], seed: int = 0) -> Prior:
     games, usual = [census(source) for source in sources], _usual()
     if not games:
         raise InputError("there are no games to learn a prior from")
-    tables = {
-        name: _table(usual[name], axes, [game[name] for game in games]) for name, axes in _SORT_AXES.items()
-    }
-    fit_key, draw_key = jax.random.split(jax.random.key(seed))
-    shapes = jax.eval_shape(lambda key: dict(games_model.simulate(key, (tables,)).choices), fit_key)
+    cases, (fit_key, draw_key) = _cases(usual, games), jax.random.split(jax.random.key(seed))
+    shapes = jax.eval_shape(lambda key: dict(games_model.simulate(key, (cases,)).choices), fit_key)
     start = {address: (np.zeros(like.shape), np.full(like.shape, -1.0)) for address, like in shapes.items()}
-    fitted = fit_guide(
-        fit_key, games_model, (tables,), None, _guide, start, STEPS, num_particles=2
-    ).parameters
+    fitted = fit_guide(fit_key, games_model, (cases,), None, _guide, start, STEPS, num_particles=2).parameters
     drawn = importance(
-        draw_key, games_model, (tables,), None, DRAWS, proposal=_guide, proposal_args=(fitted, tables)
+        draw_key, games_model, (cases,), None, DRAWS, proposal=_guide, proposal_args=(fitted, cases)
     )
-    rates = {name: np.asarray(draws, float).mean(0) for name, draws in drawn.particles.retval.items()}
+    means = np.asarray(drawn.particles.retval).mean(0, dtype=float)
+    rates = {
+        name: table[(*[slice(None)] * axes, *[0] * (2 - axes), slice(len(usual[name])))]
+        for (name, axes), table in zip(_SORT_AXES.items(), means, strict=True)
+    }
 
     def named(table: str, shares: np.ndarray) -> dict[Any, float]:
         return {name: float(f"{0.999 * share:.4g}") for name, share in zip(usual[table], shares, strict=True)}

@@ -32,7 +32,7 @@ def _listed(fit: Fit) -> list[tuple[str, PlayerFit]]:
 
 
 def fit_text(fit: Fit) -> str:
-    table = [("", "decisions", *PARAMETERS, "log likelihood", "at chance")]
+    table: list[tuple[str, ...]] = [("", "decisions", *PARAMETERS, "log likelihood", "at chance")]
     for name, player in _listed(fit):
         estimates = [
             "{:.2f} [{:.2f}, {:.2f}]".format(*e) if (e := getattr(player, p)) else "-" for p in PARAMETERS
