@@ -21,7 +21,7 @@ import numpy as np
 import typer
 
 from ppl.files import read_text
-from ppl.models.options import Lm, LmDtype, load_language_model
+from ppl.models.options import Lm, LmDtype, LmServer, load_language_model
 from ppl.models.vgdl import load_game
 from ppl.models.vgdl.language.claims import (
     BINARY,
@@ -96,12 +96,19 @@ def print_speaker_ranking(listener, cases):
 
 
 @app.command()
-def messages(games: Path, folder: Path, pattern: str = "*.txt", lm: Lm = None, lm_dtype: LmDtype = None):
+def messages(
+    games: Path,
+    folder: Path,
+    pattern: str = "*.txt",
+    lm: Lm = None,
+    lm_dtype: LmDtype = None,
+    lm_server: LmServer = None,
+):
     paths = sorted(folder.glob(pattern))
     if not paths:
         raise typer.BadParameter(f"no file in {folder} matches {pattern}")
     cases = [(load_game(games / path.stem.rpartition("_")[0]), read_advice_file(path)) for path in paths]
-    listener = listener_for(load_language_model(lm, lm_dtype, None))
+    listener = listener_for(load_language_model(lm, lm_dtype, None, lm_server))
     readings, seconds = [], []
     for game, message in cases:
         start = time.process_time()
@@ -190,9 +197,9 @@ def score_labelled(listener, rows):
 
 
 @app.command()
-def labelled(file: Path, lm: Lm = None, lm_dtype: LmDtype = None):
+def labelled(file: Path, lm: Lm = None, lm_dtype: LmDtype = None, lm_server: LmServer = None):
     rows = read_labelled(file)
-    counts, misses = score_labelled(listener_for(load_language_model(lm, lm_dtype, None)), rows)
+    counts, misses = score_labelled(listener_for(load_language_model(lm, lm_dtype, None, lm_server)), rows)
     print(*misses, f"{len(rows)} messages, {counts['opposite']} with an opposite reading", sep="\n")
     for title, part, whole in (
         ("labelled claims that were heard", "found", "made"),

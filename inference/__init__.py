@@ -6,12 +6,13 @@ from ppl.lazy import lazy_exports as _lazy_exports
 
 if TYPE_CHECKING:
     from ppl.inference.adaptive_nuts import run_nuts, tune_nuts
+    from ppl.inference.branching import Fork, branching_filter
     from ppl.inference.chains import Chains, run_chains
     from ppl.inference.checking import Report, check
     from ppl.inference.enumeration import enumerate_posterior
     from ppl.inference.failures import SamplerWarning
     from ppl.inference.filtering import FilterResult, FilterState, filter_start, filter_step, particle_filter
-    from ppl.inference.forward import Transition, forward_filter
+    from ppl.inference.forward import Transition, exact_filter, forward_filter
     from ppl.inference.gibbs_sampling import gibbs
     from ppl.inference.gradients import hmc, mala, nuts, score_gradient
     from ppl.inference.kernels import Kernel, cycle, kernel, mixture, repeat
@@ -40,6 +41,7 @@ __all__ = [
     "DeadPopulationWarning",
     "FilterResult",
     "FilterState",
+    "Fork",
     "GuideFit",
     "Kernel",
     "Marginal",
@@ -48,11 +50,13 @@ __all__ = [
     "SamplerWarning",
     "Transition",
     "accept",
+    "branching_filter",
     "check",
     "conditional_smc",
     "cycle",
     "data_tempered_smc",
     "enumerate_posterior",
+    "exact_filter",
     "filter_start",
     "filter_step",
     "fit_guide",
@@ -98,7 +102,7 @@ if not TYPE_CHECKING:
         __name__,
         __all__,
         (
-            "forward",
+            "branching",
             "resampling",
             "failures",
             "kernels",
@@ -109,6 +113,7 @@ if not TYPE_CHECKING:
             "checking",
             "enumeration",
             "filtering",
+            "forward",
             "gibbs_sampling",
             "gradients",
             "particle_mcmc",

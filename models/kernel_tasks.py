@@ -9,7 +9,7 @@ from ppl.inference import cycle, kernel, mh
 from ppl.inference.benchmark import Task
 from ppl.models.blockworld.notation import parse_program
 from ppl.models.blockworld.scene import MAX_COLUMNS
-from ppl.models.blockworld.story import described_scene, encode, one_to_eight
+from ppl.models.blockworld.story import encode, one_to_eight, world
 from ppl.models.gstp.agent import NO_HEADING, plan
 from ppl.models.gstp.grid import PAPER_GRID
 from ppl.models.gstp.story import described_walk
@@ -22,7 +22,7 @@ def goal_task() -> Task:
     agent = jax.tree.map(jnp.asarray, plan(PAPER_GRID))
     by_run = np.append(np.repeat([0.05, 0.85, 0.05, 0.05], PAPER_GRID.longest_run), 0)
     args = agent, jnp.tile(by_run, (1, NO_HEADING + 1, 1)), 1, 0.1
-    moves = cycle(kernel(mh, described_walk, ["start", "phrases"]), kernel(mh, described_walk, "phrases"))
+    moves = cycle(kernel(mh, described_walk, ["start", "legs"]), kernel(mh, described_walk, "legs"))
 
     def goal(trace: Trace) -> jax.Array:
         return jax.nn.one_hot(trace["start/goal"], len(agent.prior))
@@ -44,9 +44,9 @@ def blocks_task() -> Task:
     def redraw(key: jax.Array, trace: Trace) -> tuple[Trace, jax.Array]:
         pick_key, key = jax.random.split(key)
         heights = jax.random.bernoulli(pick_key, 0.5, (MAX_COLUMNS,))
-        return mh(key, described_scene, trace, {"scene/extra_columns": True, "scene/columns/height": heights})
+        return mh(key, world, trace, {"scene/extra_columns": True, "scene/columns/height": heights})
 
-    args = encode(parse_program(f"#[block] = {_BLOCKS}")), np.inf
+    args = encode(parse_program(f"#[block] = {_BLOCKS}")), False
     return Task.from_model(
-        "blocks", described_scene, args, None, columns, redraw, exact=odds / odds.sum(), num_particles=500
+        "blocks", world, args, None, columns, redraw, exact=odds / odds.sum(), num_particles=500
     )

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ppl.errors import InputError
+
 if TYPE_CHECKING:
     from ppl.lm import LanguageModel
 
@@ -14,16 +16,25 @@ Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed giv
 Lm = Annotated[str | None, typer.Option(metavar="MODEL", help="A language model, by hub name or folder.")]
 LmDtype = Annotated[str | None, typer.Option(help="The language model's dtype, such as bfloat16.")]
 LmDeviceMap = Annotated[str | None, typer.Option(help="Where the language model runs, such as auto or cpu.")]
+LmServer = Annotated[
+    str | None, typer.Option(metavar="URL", help="A llama.cpp or vLLM server that runs the language model.")
+]
+
+
+def check_server(name: str | None, server: str | None) -> None:
+    if server and not name:
+        raise InputError("--lm-server needs --lm, the model's name or folder, for its tokenizer")
 
 
 def load_language_model(
-    name: str | None, dtype: str | None, device_map: str | None
+    name: str | None, dtype: str | None, device_map: str | None, server: str | None = None
 ) -> "LanguageModel | None":
+    check_server(name, server)
     if name is None:
         return None
     from ppl.lm import LanguageModel
 
-    return LanguageModel(name, dtype=dtype, device_map=device_map)
+    return LanguageModel(name, server=server, dtype=dtype, device_map=device_map)
 
 
 def printable(text: str) -> str:

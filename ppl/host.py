@@ -33,6 +33,9 @@ class Host:
     As a simulator, call `host(*args)`. As a likelihood, `function(values, *parameters)` returns log densities
     and the model has `sample("y", host.given(*parameters))`. To simulate such a site, also pass
     `sampler(rng, *parameters)`, which draws one value with a NumPy generator.
+
+    A `vectorised` function is one so quick that finding duplicates would not pay. It gets every call, dead ones too,
+    with any number of leading axes that broadcast together, and nothing is cached.
     """
 
     watches_its_own_state = (
@@ -47,9 +50,10 @@ class Host:
         *,
         sampler: Callable[..., Any] | None = None,
         cache_size: int = 100_000,
+        vectorised: bool = False,
     ) -> None:
         self.function, self.sampler, self.cache_size = function, sampler, cache_size
-        self.shape, self._dtype = tuple(shape), dtype
+        self.shape, self._dtype, self.vectorised = tuple(shape), dtype, vectorised
         self._cache: collections.OrderedDict[Hashable, np.ndarray] = collections.OrderedDict()
         self._lock = threading.RLock()
         self._reads: dict[Path, Any] = {}  # what the function's answers depend on, apart from its rows
@@ -77,7 +81,11 @@ class Host:
 
     def _evaluate(self, args: Row, only_weighs: bool) -> jax.Array:
         leaves, structure = jax.tree.flatten(wrap_text(args))
-        live = currently_live()
+        live, result = currently_live(), jax.ShapeDtypeStruct(self.shape, self.dtype)
+        if self.vectorised and (staging() or traced(*leaves)):
+            return call_back(self.function, result, args, "expand_dims")
+        if self.vectorised:
+            return jnp.asarray(self.function(*jax.tree.map(np.asarray, args)), self.dtype)
         if not staging() and not traced(live, *leaves):
             return jnp.asarray(self._eager(args, only_weighs) if live else np.zeros(self.shape, self.dtype))
 
@@ -90,7 +98,6 @@ class Host:
                 results[place] = answer
             return results
 
-        result = jax.ShapeDtypeStruct(self.shape, self.dtype)
         return call_back(callback, result, (live, *leaves), "broadcast_all")
 
     def _eager(self, args: Row, only_weighs: bool) -> np.ndarray:

@@ -8,7 +8,17 @@ import typer
 
 from ppl.errors import InputError
 from ppl.models.folders import results_in
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
+from ppl.models.options import (
+    Json,
+    Lm,
+    LmDeviceMap,
+    LmDtype,
+    LmServer,
+    Overwrite,
+    Seed,
+    load_language_model,
+    printable,
+)
 
 if TYPE_CHECKING:
     from ppl.lm import LanguageModel
@@ -17,11 +27,14 @@ if TYPE_CHECKING:
 Runs = Annotated[int, typer.Option(min=1, max=20_000, help="Simulated bumps in which some block falls.")]
 
 
-def _translate(text: str, lm: "LanguageModel | None") -> "Program":
-    from ppl.models.blockworld.prompting import translate_with
+def _translate(text: str, lm: "LanguageModel | None", seed: int) -> "dict[Program, float]":
     from ppl.models.blockworld.translation import translate
 
-    return translate_with(lm, text) if lm else translate(text)
+    if lm is None:
+        return {translate(text): 1.0}
+    from ppl.models.blockworld.prompting import translate_with
+
+    return translate_with(lm, text, seed)
 
 
 def blocks(
@@ -37,6 +50,7 @@ def blocks(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -45,14 +59,14 @@ def blocks(
 
     if written and lm:
         raise InputError("--program needs no translation, so it goes without --lm")
-    model = load_language_model(lm, lm_dtype, lm_device_map)
-    programs = [parse_program(text) if written else _translate(text, model) for text in texts]
+    model = load_language_model(lm, lm_dtype, lm_device_map, lm_server)
+    programs = [{parse_program(text): 1.0} if written else _translate(text, model, seed) for text in texts]
 
     from ppl.models.blockworld.prediction import predict
 
     with results_in(out, ["blocks-*.png", "bump-*.gif"], overwrite) as folder:
-        for number, (text, program) in enumerate(zip(texts, programs, strict=True), 1):
-            result = predict(program, runs, seed)
+        for number, (text, readings) in enumerate(zip(texts, programs, strict=True), 1):
+            result = predict(readings, runs, seed)
             if folder:
                 from ppl.models.blockworld.pictures import animate_bump, draw_prediction
 
@@ -61,15 +75,17 @@ def blocks(
             if as_json:
                 record = {
                     "text": text,
-                    "program": str(program),
+                    "program": str(next(iter(readings))),
+                    "programs": {str(program): share for program, share in readings.items()},
                     "ratings": result.ratings.tolist(),
                     "mean": result.mean,
                 }
                 print(json.dumps(record | {"prior_probability": result.prior_probability}), flush=True)
                 continue
-            print(
-                f"{printable(text)}\n  program  {program}\n  fits 1 scene in {1 / result.prior_probability:,.0f}"
-            )
+            print(printable(text))
+            for program, share in readings.items():
+                print(f"  program  {program}" + f"  ({share:.0%})" * (len(readings) > 1))
+            print(f"  fits 1 scene in {1 / result.prior_probability:,.0f}")
             for rating, p in enumerate(result.ratings, 1):
                 label = {1: "more red", 7: "more yellow"}.get(rating, "")
                 print(f"  {label:>11} {rating}  {p:.3f} {'#' * round(40 * p)}")
@@ -89,6 +105,7 @@ def blocks_eval(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -104,7 +121,7 @@ def blocks_eval(
 
     if baseline not in (None, "zero-shot", "few-shot") or (baseline and not lm):
         raise InputError("--baseline must be zero-shot or few-shot, and needs --lm")
-    stimuli, model = load_stimuli(data), load_language_model(lm, lm_dtype, lm_device_map)
+    stimuli, model = load_stimuli(data), load_language_model(lm, lm_dtype, lm_device_map, lm_server)
     with results_in(out, ["scatter.png"], overwrite) as folder:
         rng, rows = np.random.default_rng(seed), []
         for index, stimulus in enumerate(
@@ -116,7 +133,9 @@ def blocks_eval(
                     rows.append(ask_for_rating(model, stimulus.text, examples))
                 else:
                     rows.append(
-                        predict(_translate(stimulus.text, model), runs, int(rng.integers(2**31))).ratings
+                        predict(
+                            _translate(stimulus.text, model, seed), runs, int(rng.integers(2**31))
+                        ).ratings
                     )
             except InputError as error:
                 raise InputError(f"{data}: stimulus {stimulus.id}: {error}") from None

@@ -1,5 +1,6 @@
 """The parser for written programs, such as `#[tall red stack] = 2; #[left block] = 0`."""
 
+import json
 from fractions import Fraction
 from functools import cache
 from itertools import accumulate
@@ -45,6 +46,19 @@ NUMBER: /[0-9]{1,3}/
     f"{name}: /({'|'.join(sorted(words, key=len, reverse=True))})" + ("/" if name == "OP" else r"\b/")
     for name, words in _NAMED.items()
 )
+
+# The programs as they are printed, for a language model to write. One spelling each keeps their odds together.
+PRINTED_GRAMMAR = r"""
+start: condition ("; " condition)*
+condition: comparison (" or " comparison)*
+comparison: size " " OP " " (NUMBER | size)
+size: (DIGIT "*")? "#[" group "]" ("/" DIGIT)? (" + " NUMBER)?
+group: (property " ")* UNIT
+property: WORD | "height " OP " " NUMBER | RELATION "(" group ")" | ("any(" | "not(") option (" | " option)* ")"
+option: property (" " property)*
+NUMBER: /0|[1-9][0-9]?/
+DIGIT: /[1-9]/
+""" + "\n".join(f"{name}: {' | '.join(map(json.dumps, words))}" for name, words in _NAMED.items())
 
 
 @v_args(inline=True)
@@ -93,11 +107,6 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, start="program", parser="lalr", transformer=_Build())
 
 
-def _spellings(terminals: set[str]) -> list[str]:
-    named = _NAMED | {"NUMBER": [str(n) for n in range(21)], "$END": [""]}
-    return [s for t in sorted(terminals) for s in named.get(t) or [_parser().get_terminal(t).pattern.value]]
-
-
 def parse_program(text: str) -> Program:
     """Read a written program, or raise an `InputError` that points at the mistake."""
     if len(text) > MAX_CHARACTERS:
@@ -113,10 +122,3 @@ def parse_program(text: str) -> Program:
             "the program ends too soon" if at_end else f"unexpected {text[error.pos_in_stream :][:20]!r}"
         )
         raise InputError(f"program:{error.line}:{error.column}: {problem}") from None
-
-
-def next_symbols(prefix: str) -> list[str]:
-    """What may follow the beginning of a program. The empty string means that it may end there."""
-    state = _parser().parse_interactive(prefix)
-    state.exhaust_lexer()
-    return _spellings(state.accepts())

@@ -1,6 +1,7 @@
 """From a program to ratings: sample scenes that fit it, bump them, and rate the outcomes."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -14,26 +15,25 @@ from ppl.inference import (
     DeadPopulationWarning,
     Population,
     cycle,
-    importance,
     kernel,
     mh,
     proposal_mh,
     rejection,
     repeat,
-    smc_step,
+    reweight,
+    tempered_smc,
 )
 from ppl.models.blockworld.conditions import Program
+from ppl.models.blockworld.consistency import contradicts_itself
 from ppl.models.blockworld.physics import Bump
 from ppl.models.blockworld.rating import rating_distribution
-from ppl.models.blockworld.scene import MAX_COLUMNS, MAX_HEIGHT, Scene, columns_of
-from ppl.models.blockworld.search import has_a_scene
-from ppl.models.blockworld.story import bump, described_scene, encode
+from ppl.models.blockworld.scene import MAX_COLUMNS, MAX_HEIGHT, columns_of
+from ppl.models.blockworld.story import encode, world
 
 _PARTICLES = 4096  # also the batch of rejection, so that the two share compiled code
 _MOST_TRIES = 20_000_000  # about what it costs to compile and run SMC
 _PILOT = 10
 _SWEEPS, _REDRAWS = 16, 4
-_STRICTNESS = (0.5, 1, 1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 17, 20, 25)
 _BUMPS_AT_ONCE = 64
 _MOST_BUMPS = 8  # for each run that is asked for
 
@@ -50,20 +50,47 @@ class Prediction(NamedTuple):
         return float(self.ratings @ np.arange(1, 8))
 
 
-def predict(program: Program, runs: int = 400, seed: int = 0) -> Prediction:
-    """Simulate bumps of scenes that fit the program until blocks have fallen in at least `runs` of them."""
+def predict(program: Program | Mapping[Program, float], runs: int = 400, seed: int = 0) -> Prediction:
+    """Simulate bumps of scenes that fit the program until blocks have fallen in at least `runs` of them.
+
+    Given programs with probabilities, each rater holds one of them. Those that no scene fits are left out.
+    """
     if runs < 1:
         raise InputError("runs must be at least 1")
+    if isinstance(program, Program):
+        return _predict(program, runs, seed)
+    shares, parts, refusal = [], [], InputError("there is no program to rate")
+    for one, share in program.items():
+        try:
+            parts.append(
+                _predict(one, runs if len(program) == 1 else max(round(share * runs), min(runs, 30)), seed)
+            )
+            shares.append(share)
+        except InputError as error:
+            refusal = error
+    if 2 * sum(shares) <= sum(program.values()):
+        raise refusal
+    ratings, outcomes, probability, bumps, fallen = zip(*parts, strict=True)
+    means: Any = (np.average(column, 0, shares) for column in (ratings, outcomes, probability))
+    return Prediction(*means, [bump for own in bumps for bump in own], np.concatenate(fallen))  # type: ignore[call-arg]
+
+
+def _predict(program: Program, runs: int, seed: int) -> Prediction:
     scene_key, bump_key = jax.random.split(jax.random.key(seed))
-    scenes, probability = sample_scenes(scene_key, program, runs)
+    scenes, args = fitting_scenes(scene_key, program, runs), (encode(program), True)
     bumps: list[Bump] = []
     fallen = np.zeros((0, 2), int)
     while fallen.any(-1).sum() < runs and len(bumps) < _MOST_BUMPS * runs:
-        rows = np.arange(len(bumps), len(bumps) + _BUMPS_AT_ONCE) % runs  # a scene can be bumped again
-        batch = Scene(*(field[rows] for field in scenes))
-        counts, *knocks = map(np.asarray, _bump_all(bump_key, len(bumps), batch))
+        batch = _some(
+            scenes, np.arange(len(bumps), len(bumps) + _BUMPS_AT_ONCE) % runs
+        )  # a scene can be bumped again
+        with warnings.catch_warnings(action="ignore", category=DeadPopulationWarning):
+            worlds = reweight(jax.random.fold_in(bump_key, len(bumps)), world, batch, args).particles
+        (shown, counts), *knocks = jax.device_get(
+            (worlds.retval, worlds["bump/from_left"], worlds["bump/strength"])
+        )
         bumps += [
-            Bump(columns_of(batch, i), bool(left), int(size))
+            Bump(columns_of(shown, i), bool(left), int(size))
             for i, (left, size) in enumerate(zip(*knocks, strict=True))
         ]
         fallen = np.r_[fallen, counts]
@@ -71,67 +98,48 @@ def predict(program: Program, runs: int = 400, seed: int = 0) -> Prediction:
     if not len(red):
         raise InputError(f"no block fell in any of {len(bumps):,} bumps, so there is nothing to rate")
     outcomes = np.mean([red > yellow, red < yellow, red == yellow], axis=1)
-    return Prediction(rating_distribution(outcomes), outcomes, probability, bumps, fallen)
-
-
-@jax.jit
-def _bump_all(key: Any, done: Any, scenes: Scene) -> tuple[Any, Any, Any]:
-    keys = jax.random.split(jax.random.fold_in(key, done), len(scenes.height))
-    traces = jax.vmap(lambda key, scene: bump.simulate(key, (scene,)))(keys, scenes)
-    return traces.retval, traces["from_left"], traces["strength"]
-
-
-def sample_scenes(key: Any, program: Program, count: int) -> tuple[Scene, float]:
-    """Scenes from the prior given the program, and the program's prior probability."""
-    key, order_key = jax.random.split(key)
-    code = encode(program)
-    population = (_by_rejection(key, code, count) or _by_smc(key, code)) if has_a_scene(program) else None
-    if population is None or not population.log_evidence > -np.inf:
-        raise InputError(
-            f"no scene was found that fits `{program}`: it contradicts itself, is too rare, or needs "
-            "more than "
-            f"{MAX_COLUMNS} columns of up to {MAX_HEIGHT} blocks, each column of one colour"
-        )
-    rows = np.asarray(jax.random.permutation(order_key, len(population)))[np.arange(count) % len(population)]
-    return Scene(*(np.asarray(field)[rows] for field in population.retvals[0])), float(
-        np.exp(population.log_evidence)
+    return Prediction(
+        rating_distribution(outcomes), outcomes, float(np.exp(scenes.log_evidence)), bumps, fallen
     )
 
 
-def _by_rejection(key: Any, code: np.ndarray, count: int) -> Population | None:
+def _some(population: Population, rows: np.ndarray) -> Population:
+    particles = jax.tree.map(lambda leaf: np.asarray(leaf)[rows], population.particles)
+    return population.replace(
+        particles=particles, log_weights=np.full(len(rows), -np.log(len(rows)), np.float32)
+    )
+
+
+def fitting_scenes(key: Any, program: Program, count: int) -> Population:
+    """So many traces of `world` up to the bump. The evidence is the program's prior probability."""
+    key, order_key = jax.random.split(key)
+    args = encode(program), False
+    population = (
+        None if contradicts_itself(program) else _by_rejection(key, args, count) or _by_tempering(key, args)
+    )
+    if population is None or not program.evaluate(jax.device_get(population.particles.retval[0])).all():
+        raise InputError(
+            f"no scene was found that fits `{program}`: it contradicts itself, is too rare, or needs more than "
+            f"{MAX_COLUMNS} columns of up to {MAX_HEIGHT} blocks, each column of one colour"
+        )
+    return _some(population, np.resize(jax.random.permutation(order_key, len(population)), count))
+
+
+def _by_rejection(key: Any, args: Any, count: int) -> Population | None:
     """Independent scenes, unless a pilot run shows that they would take too many tries."""
     pilot_key, key = jax.random.split(key)
-    target = described_scene, (code, np.inf), None
     try:
-        rejection(
-            pilot_key,
-            *target,
-            _PILOT,
-            batch_size=_PARTICLES,
-            max_tries=_MOST_TRIES * _PILOT // max(count, 400),
-        )
-        return rejection(key, *target, count, batch_size=_PARTICLES, max_tries=3 * _MOST_TRIES)
+        tries = _MOST_TRIES * _PILOT // max(count, 400)
+        rejection(pilot_key, world, args, None, _PILOT, batch_size=_PARTICLES, max_tries=tries)
+        return rejection(key, world, args, None, count, batch_size=_PARTICLES, max_tries=3 * _MOST_TRIES)
     except InputError:
         return None
 
 
-def _by_smc(key: Any, code: np.ndarray) -> Population:
-    """SMC through ever stricter versions of the conditions, which ends at the conditions themselves."""
-    redraws = repeat(kernel(_redraw_some, described_scene), _REDRAWS)
-    resize = kernel(proposal_mh, described_scene, _one_more_or_fewer)
-    moves = repeat(cycle(kernel(_shuffle, described_scene), resize, redraws), _SWEEPS)
-    first, last, *keys = jax.random.split(key, len(_STRICTNESS) + 2)
-    population = importance(first, described_scene, (code, 0.0), None, _PARTICLES)
-
-    def step(key: Any, strictness: float) -> Population:
-        return smc_step(key, described_scene, population, (code, strictness), kernel=moves, ess_threshold=1.0)
-
-    for step_key, strictness in zip(keys, _STRICTNESS, strict=True):
-        population = step(step_key, float(strictness))
-        if np.mean(population.retvals[1] == 0) > 0.5:
-            break
-    with warnings.catch_warnings(action="ignore", category=DeadPopulationWarning):
-        return step(last, np.inf)
+def _by_tempering(key: Any, args: Any) -> Population:
+    redraws = repeat(kernel(_redraw_some, world), _REDRAWS)
+    moves = cycle(kernel(_shuffle, world), kernel(proposal_mh, world, _one_more_or_fewer), redraws)
+    return tempered_smc(key, world, args, None, _PARTICLES, repeat(moves, _SWEEPS), ess_target=0.25)
 
 
 @gen

@@ -1,32 +1,40 @@
 """The paper's uses of a language model: few-shot translation, and baselines that ask for a rating."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 
 from ppl.errors import InputError
-from ppl.lm import Chat, LanguageModel
+from ppl.lm import Chat, Grammar, LanguageModel, steer
 from ppl.models.blockworld.conditions import Program
-from ppl.models.blockworld.notation import next_symbols, parse_program
+from ppl.models.blockworld.consistency import contradicts_itself
+from ppl.models.blockworld.notation import PRINTED_GRAMMAR, parse_program
 from ppl.models.blockworld.translation import check_length
 
-_MAX_SYMBOLS = 80
-# Symbols are spaced out, as they will be when the model picks them one by one.
+PARTICLES, MAX_TOKENS = 12, 90
+LIKELY = 0.01  # the least probability, to the model, of its best program
+COVERED, MOST_PROGRAMS = 0.95, 8
+_LANGUAGE = Grammar(PRINTED_GRAMMAR)
+_TASK = "Write each description of blocks on a table as a program. #[...] counts the blocks or stacks with some properties."
 _EXAMPLES = {
-    "Five red towers stand there.": "#[ red stack ] = 5",
-    "There are yellow cubes on the right, and no red ones.": "#[ right yellow block ] > 0 ; #[ red "
-    "block ] = 0",
-    "Most towers are short.": "#[ short stack ] > #[ stack ] / 2",
-    "I see three short yellow piles and one red pile.": "#[ short yellow stack ] = 3 ; #[ red stack ] = 1",
-    "Every block in the middle is yellow.": "#[ middle yellow block ] = #[ middle block ]",
-    "There are fewer red blocks than yellow blocks.": "#[ red block ] < #[ yellow block ]",
-    "One red tower is on the right edge, with yellow blocks near it.": (
-        "#[ right edge red stack ] = 1 ; #[ near ( right edge red stack ) yellow block ] > 0"
+    "Five red towers stand there.": "#[red stack] = 5",
+    "There are yellow cubes on the right, and no red ones.": "#[right yellow block] > 0; #[red block] = 0",
+    "Most towers are short.": "#[short stack] > #[stack]/2",
+    "I see three short yellow piles and one red pile.": "#[short yellow stack] = 3; #[red stack] = 1",
+    "Every block in the middle is yellow.": "#[middle yellow block] = #[middle block]; #[middle block] > 0",
+    "There are fewer red blocks than yellow blocks.": "#[red block] < #[yellow block]",
+    "A tall yellow tower is on the left edge.": "#[left edge tall yellow stack] = 1",
+    "One red tower is in the center, with yellow blocks near it.": (
+        "#[center red stack] = 1; #[near(center red stack) yellow block] > 0"
     ),
-    "There are several tall towers.": "#[ tall stack ] >= 3 ; #[ tall stack ] <= 5",
-    "There are many red cubes and at most two yellow cubes.": "#[ red block ] >= 6 ; #[ yellow block ] <= 2",
-    "At least four stacks are on the left, and two are in "
-    "the center.": "#[ left stack ] >= 4 ; #[ center stack ] = 2",
+    "There are several tall towers.": "#[tall stack] >= 3; #[tall stack] <= 5",
+    "There are many red cubes and at most two yellow cubes.": "#[red block] >= 6; #[yellow block] <= 2",
+    "Half of the cubes are red.": "#[red block] = #[block]/2",
+    "Four piles of yellow cubes are on the left, and two very tall piles of red cubes are on the right.": (
+        "#[left yellow stack] = 4; #[right very_tall red stack] = 2"
+    ),
 }
 
 
@@ -35,29 +43,31 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def translate_with(lm: LanguageModel, text: str) -> Program:
-    """Greedy few-shot translation. The model picks only among symbols that keep the program valid."""
-    shots = "".join(f"Scene: {scene}\nProgram: {program} .\n\n" for scene, program in _EXAMPLES.items())
-    task = (
-        "Write each scene of blocks on a table as a program. #[ ... ] counts blocks or "
-        f"stacks.\n\n{shots}Scene: {_one_line(text)}"
+def translate_with(lm: LanguageModel, text: str, seed: int = 0) -> dict[Program, float]:
+    """The likely programs for a description, with their probabilities, from a model that is shown a dozen examples."""
+    prompt = Chat(_one_line(text), _TASK, examples=list(_EXAMPLES.items()))
+    written = steer(
+        jax.random.key(seed), lm, prompt, _LANGUAGE, PARTICLES, potentials=[_sense], max_tokens=MAX_TOKENS
     )
-    written = ""
-    for _ in range(_MAX_SYMBOLS):
-        # A word twice in one group, or a zero divisor, is never right.
-        group = (
-            written.replace("(", "[").rpartition("[")[2].split()
-            if written.count("[") > written.count("]")
-            else []
+    programs: Counter[Program] = Counter()
+    for source, share in written.posterior.items():
+        programs[Program(tuple(sorted(set(parse_program(source).conditions), key=str)))] += share  # type: ignore[assignment]
+    likeliest = dict(programs.most_common(MOST_PROGRAMS))
+    shares = np.array(list(likeliest.values()))
+    if (best := shares[0] * np.exp(written.log_evidence)) < LIKELY:
+        raise InputError(
+            f"{lm.name} finds no program likely for this description: its best has probability {best:.1g}"
         )
-        options = [
-            s for s in next_symbols(written) if s not in group and not (s == "0" and written.endswith("/"))
-        ]
-        scores = lm.score(Chat(task, reply=f"Program:{written}"), [f" {symbol or '.'}" for symbol in options])
-        if not (symbol := options[int(scores.argmax())]):
-            return parse_program(written)
-        written += f" {symbol}"
-    raise InputError(f"{lm.name} did not finish a program for this description in {_MAX_SYMBOLS} symbols")
+    count = shares.cumsum().searchsorted(COVERED) + 1
+    return dict(zip(likeliest, (shares[:count] / shares[:count].sum()).tolist(), strict=False))
+
+
+def _sense(source: str, complete: bool) -> float:
+    """People do not describe a table that cannot exist."""
+    try:
+        return -np.inf if complete and contradicts_itself(parse_program(source)) else 0.0
+    except InputError:  # nested too deeply
+        return -np.inf
 
 
 def ask_for_rating(lm: LanguageModel, text: str, examples: Sequence[tuple[str, int]] = ()) -> np.ndarray:

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
@@ -14,6 +13,8 @@ from ppl.models.blockworld.conditions import Program
 from ppl.models.blockworld.notation import MAX_CHARACTERS, parse_program
 from ppl.models.blockworld.physics import Bump, count_fallen_in_parallel
 from ppl.models.blockworld.scene import LAST_SLOT, MAX_COLUMNS, Scene, columns_of
+
+STRICTNESS = 1e8
 
 
 def one_to_eight(go_on: float) -> dist.Distribution:
@@ -57,28 +58,15 @@ def bump(scene: Scene) -> Any:
 
 
 @gen
-def world(program: Program) -> tuple[Scene, Any]:
-    """The whole story. Physics runs only on scenes that fit the description."""
-    scene = call("scene", scene_prior)
-    fits = program.evaluate(scene)
-    condition("description", fits)
-    return scene, call("bump", Mask(bump), fits, scene)
+def world(program: Program | Any, bumped: bool = True) -> tuple[Scene, Any]:
+    """The whole story, or up to the bump. Physics runs only on scenes that fit the description.
 
-
-@gen
-def described_scene(code: Any, strictness: Any) -> tuple[Scene, Any]:
-    """The scene part of `world`, with a condition that is hard only at infinite strictness.
-
-    The program comes as data (see `encode`), so that one compilation serves every description.
+    A program may come as `encode` gives it, so that one compilation serves every description.
     """
     scene = call("scene", scene_prior)
-    # Bytes, because JAX copies a callback's larger arguments on a thread that the caller may be holding.
-    small = Scene(*(field.astype(np.int8) for field in scene))
-    gap = jax.pure_callback(
-        _gap, jax.ShapeDtypeStruct((), np.float32), code, small, vmap_method="expand_dims"
-    )
-    factor("description", jnp.where(gap > 0, -strictness * gap, 0.0))
-    return scene, gap
+    gap = shortfall(encode(program) if isinstance(program, Program) else program, scene)
+    factor("description", -STRICTNESS * gap)  # as good as a condition, but tempering can find its way in
+    return scene, call("bump", Mask(bump), gap == 0, scene) if bumped else None
 
 
 def encode(program: Program) -> np.ndarray:
@@ -91,7 +79,10 @@ def encode(program: Program) -> np.ndarray:
 def _gap(code: Any, scenes: Scene) -> np.ndarray:
     # With columns first in memory, NumPy's loops run along the long axis.
     scenes = Scene(*(np.asfortranarray(field, np.int32) for field in scenes))
-    return _decode(np.asarray(code).tobytes()).gap(scenes).astype(np.float32)
+    return _decode(np.asarray(code).tobytes()).gap(scenes)
+
+
+shortfall = Host(_gap, vectorised=True)
 
 
 @lru_cache(maxsize=8)

@@ -11,7 +11,17 @@ import typer
 from ppl.errors import InputError
 from ppl.models.folders import results_in
 from ppl.models.gstp.grid import PAPER_GRID, Grid, load_grid
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
+from ppl.models.options import (
+    Json,
+    Lm,
+    LmDeviceMap,
+    LmDtype,
+    LmServer,
+    Overwrite,
+    Seed,
+    load_language_model,
+    printable,
+)
 
 Map = Annotated[Path | None, typer.Option("--map", help="A text file: . floor, # wall, A start, 1-9 goals.")]
 Prior = Annotated[str | None, typer.Option(help="A weight for each goal, as in 1,1,2,1.")]
@@ -46,6 +56,7 @@ def goal(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -55,7 +66,7 @@ def goal(
     grid = _grid(map_file, prior)
     if baseline and (lm is None or out or particles or prior or finished):
         raise InputError("--baseline needs --lm, and goes without --out, --particles, --prior and --finished")
-    model = load_language_model(lm, lm_dtype, lm_device_map)
+    model = load_language_model(lm, lm_dtype, lm_device_map, lm_server)
     with results_in(out, ["goal-*.png"], overwrite) as folder:
         for number, text in enumerate(texts, 1):
             if baseline and model:
@@ -103,6 +114,7 @@ def walk(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
@@ -111,7 +123,7 @@ def walk(
 
     from ppl.models.gstp.story import speaker
 
-    args = _grid(map_file, prior), load_language_model(lm, lm_dtype, lm_device_map)
+    args = _grid(map_file, prior), load_language_model(lm, lm_dtype, lm_device_map, lm_server)
     for key in jax.random.split(jax.random.key(seed), count):
         said = speaker.simulate(key, args).retval
         runs = " ".join(f"{'NESW'[direction]}{length}" for direction, length in said.runs)

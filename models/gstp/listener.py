@@ -2,13 +2,16 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import jax
 import numpy as np
 
 from ppl.errors import InputError
-from ppl.inference import Transition, forward_filter
+from ppl.inference import exact_filter, forward_filter
 from ppl.models.gstp.agent import NO_HEADING, cells, plan, split_state
 from ppl.models.gstp.everyday import MAX_MOVES, read_everyday
 from ppl.models.gstp.grid import PAPER_GRID, Cell, Grid
+from ppl.models.gstp.particles import filter_phrases
+from ppl.models.gstp.story import as_read, leg, legs_of
 from ppl.models.gstp.vocabulary import is_everyday
 from ppl.models.gstp.wording import Reading, read_triples, split_triples
 
@@ -95,18 +98,13 @@ def _exactly(
     grid: Grid, tables: list[np.ndarray], omission_rate: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     agent = plan(grid)
-    states = np.arange(len(agent.successors))
-    initial = np.bincount(agent.starts, agent.prior, len(states))
-    omission = Transition(
-        np.c_[agent.successors, states],
-        np.c_[omission_rate * agent.run_probabilities, np.full(len(states), 1 - omission_rate)],
-    )
-    spoken = [
-        Transition(agent.successors, agent.run_probabilities * t[split_state(grid, states)[2]])
-        for t in tables
-    ]
+    initial = np.bincount(agent.starts, agent.prior, len(agent.successors))
     try:
-        result = forward_filter(initial, [step for run in spoken for step in (omission, run)])
+        result = forward_filter(initial, [])
+        if tables:
+            result = exact_filter(
+                leg, initial, legs_of(np.stack(tables), len(tables), omission_rate, np), (agent, as_read)
+            )
     except InputError:
         raise InputError("no walk on this map fits the description") from None
     history = result.beliefs[::2].reshape(len(tables) + 1, len(grid.goals), -1).sum(-1)
@@ -116,10 +114,6 @@ def _exactly(
 def _by_filter(
     grid: Grid, tables: list[np.ndarray], omission_rate: float, seed: int, particles: int, rejuvenation: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    import jax
-
-    from ppl.models.gstp.particles import filter_phrases
-
     return filter_phrases(
         jax.random.key(seed), plan(grid), np.stack(tables), omission_rate, particles, rejuvenation, _PATHS
     )

@@ -24,14 +24,14 @@ def _redraw_from(key: Any, model: Any, trace: Trace) -> tuple[Trace, Any]:
         move,
         model,
         trace,
-        {"phrases": jnp.arange(len(likelihoods)) >= jax.random.randint(pick, (), 0, heard)},
+        {"legs": jnp.arange(2 * len(likelihoods)) >= 2 * jax.random.randint(pick, (), 0, heard)},
     )
 
 
 def _redraw_goal(key: Any, model: Any, trace: Trace) -> tuple[Trace, Any]:
     """Propose another goal for the same heard runs."""
     _, likelihoods, heard, _ = trace.args
-    return mh(key, model, trace, {"start/goal": True, "phrases": jnp.arange(len(likelihoods)) >= heard})
+    return mh(key, model, trace, {"start/goal": True, "legs": jnp.arange(2 * len(likelihoods)) >= 2 * heard})
 
 
 def filter_phrases(
@@ -62,6 +62,4 @@ def filter_phrases(
         mass = np.bincount(population["start/goal"], population.weights, len(agent.prior))
         history.append(mass / mass.sum())
     drawn = jax.random.choice(last, particles, (num_paths,), p=population.weights)
-    return np.stack(history), np.asarray(population.retvals)[np.asarray(drawn), : len(tables)].reshape(
-        num_paths, -1
-    )
+    return np.stack(history), np.asarray(population.retvals)[np.asarray(drawn), : 2 * len(tables)]

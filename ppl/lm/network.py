@@ -12,6 +12,7 @@ from transformers import Cache, DynamicCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from ppl.errors import InputError
+from ppl.lm.backend import Brancher, Request, check_length, luck
 from ppl.lm.tokens import Ids
 
 Past = list[tuple[torch.Tensor, torch.Tensor]]  # keys and values for one sequence, layer by layer
@@ -19,55 +20,107 @@ Query = tuple[Ids, Ids, int]  # a prompt, the tokens after it, and how many of t
 
 _BATCH_TOKENS = 4096
 _BATCH_LOGITS = 256
+_KEPT_PREFIXES = 5
+_KEPT_TOKENS = 32_768  # in the key-value cache of a set of continuations
 _WORTH_SHARING = 48  # tokens saved, below which another pass costs more than it gains
 
 
 class Network:
-    def __init__(self, model: Any, tokenizer: Any) -> None:
-        self.model, self.seq2seq = model, bool(model.config.is_encoder_decoder)
-        config = model.config.get_text_config()
-        self.window = getattr(config, "max_position_embeddings", None) or tokenizer.model_max_length
+    at_once = 100_000
+
+    def __init__(self, model: Any, window: int) -> None:
+        self.model, self.seq2seq, self.window = model, bool(model.config.is_encoder_decoder), window
         self.vocabulary_size = model.get_output_embeddings().weight.shape[0]
-        ends = np.ravel([model.generation_config.eos_token_id]).tolist()
-        self.end_ids = tuple(dict.fromkeys(t for t in [tokenizer.eos_token_id, *ends] if t is not None))
+        generation, config = model.generation_config, model.config.get_text_config()
+        self._start = tuple(
+            t for t in (generation.decoder_start_token_id, generation.forced_bos_token_id) if t is not None
+        )
+        # Past this length, the position encoding of a whole call changes.
+        rope = getattr(config, "rope_parameters", None) or {}
+        self._short = (
+            rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else window
+        )
         # Transformers renamed this argument within version 5.
         self._cache_name = (
             "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
         )
-        self._latest: tuple[Ids, Past] = (), []  # the next call often begins as this one did
+        self._prefixes: dict[Ids, Past] = {}  # a call often begins as one of the last few did
 
-    def check_length(self, prompt: Ids, following: int) -> None:
-        length = max(len(prompt), following) if self.seq2seq else len(prompt) + following
-        if length > self.window:
-            raise InputError(
-                f"the text needs {length:,} tokens, but the model's context window has {self.window:,}"
+    def scores(self, requests: Sequence[Request]) -> list[float]:
+        scores = [0.0] * len(requests)
+        asked = [i for i, request in enumerate(requests) if request.tokens or request.stops]
+        queries = [
+            (r.prompt, r.tokens if r.stops else r.tokens[:-1], len(r.tokens) + bool(r.stops))
+            for r in map(requests.__getitem__, asked)
+        ]
+        for index, logits in self.logits(queries) if queries else ():
+            _, tokens, temperature, stops = requests[asked[index]]
+            table = _log_probabilities(logits, temperature)
+            ending = np.logaddexp.reduce(table[-1, list(stops)]) if stops else 0.0
+            scores[asked[index]] = float(table[range(len(tokens)), list(tokens)].sum() + ending)
+        return scores
+
+    def next_tokens(self, rows: Sequence[tuple[Ids, Ids, float]]) -> np.ndarray:
+        table = np.empty((len(rows), self.vocabulary_size))
+        for index, logits in self.logits([(prompt, after, 1) for prompt, after, _ in rows]):
+            table[index] = _log_probabilities(logits, rows[index][2])[0]
+        return table
+
+    def draw(self, rng: np.random.Generator, prompt: Ids, temperature: float, count: int, stops: Ids) -> Ids:
+        following, tokens = self._stepper(prompt), tuple[int, ...]()
+        while len(tokens) < count and not set(tokens[-1:]) & set(stops):
+            tokens += (
+                int(np.argmax(_log_probabilities(following([tokens]), temperature)[0] + luck(rng, self))),
             )
+        return tokens
+
+    def brancher(self, prompt: Ids) -> Brancher:
+        following = self._stepper(prompt)
+
+        def branch(rows: Sequence[Ids], wanted: Sequence[np.ndarray]) -> list[np.ndarray]:
+            tables = torch.log_softmax(following(rows).float(), -1).cpu().numpy()
+            return [table[ids].astype(float) for table, ids in zip(tables, wanted, strict=True)]
+
+        return branch
 
     def logits(self, queries: Sequence[Query]) -> Iterator[tuple[int, torch.Tensor]]:
         """Each query's index and its next-token logits, in no fixed order."""
         rows: dict[Query, list[int]] = {}
         for index, (prompt, tokens, count) in enumerate(queries):
-            self.check_length(prompt, len(tokens))
+            check_length(self, prompt, len(tokens) + self.seq2seq * (len(self._start) - 1))
             rows.setdefault(
                 (prompt, tokens, count) if self.seq2seq else ((), prompt + tokens, count), []
             ).append(index)
         for row, logits in (
             self._encoder_decoder(sorted(rows)) if self.seq2seq else self._causal(sorted(rows))
         ):
-            if logits.isnan().any():
-                raise InputError("the language model gave NaN; load it with a wider dtype")
-            yield from ((index, logits) for index in rows[row])
+            yield from ((index, _checked(logits)) for index in rows[row])
 
     def _causal(self, rows: list[Query]) -> Iterator[tuple[Query, torch.Tensor]]:
-        if not self._shares_prefixes:
-            return self._finish(rows, [], 0)
-        prefix, (known, past) = _shared_prefix(rows), self._latest
-        depth = len(_common([prefix, known]))
-        past = [(k[..., :depth, :], v[..., :depth, :]) for k, v in past] if depth else []
+        yield from self._finish([row for row in rows if len(row[1]) > self._short], [], 0)
+        rows = [row for row in rows if len(row[1]) <= self._short]
+        if not rows or not self._shares_prefixes:
+            yield from self._finish(rows, [], 0)
+            return
+        past, depth = self._recalled(prefix := _shared_prefix(rows))
         if len(prefix) - depth > 1 and len(prefix) * len(rows) >= _WORTH_SHARING:
             past, depth = self._extend(past, prefix[depth:]), len(prefix)
-            self._latest = prefix, past
-        return self._branch(rows, past, depth)
+            self._keep(prefix, past)
+        yield from self._branch(rows, past, depth)
+
+    def _keep(self, prefix: Ids, past: Past) -> None:
+        """In place of any that it mostly repeats."""
+        others = [
+            kept for kept in self._prefixes.items() if 2 * len(_common([prefix, kept[0]])) < len(kept[0])
+        ]
+        self._prefixes = dict([*others[1 - _KEPT_PREFIXES :], (prefix, past)])
+
+    def _recalled(self, prefix: Ids) -> tuple[Past, int]:
+        known, past = max(
+            self._prefixes.items(), key=lambda kept: len(_common([prefix, kept[0]])), default=((), [])
+        )
+        depth = len(_common([prefix, known]))
+        return [(k[..., :depth, :], v[..., :depth, :]) for k, v in past] if depth else [], depth
 
     def _branch(self, rows: list[Query], past: Past, depth: int) -> Iterator[tuple[Query, torch.Tensor]]:
         """Walk down the tree of prefixes wherever that saves work, and batch the rest."""
@@ -100,9 +153,7 @@ class Network:
             with torch.inference_mode():
                 encoded = self.model.get_encoder()(input_ids=self._pad(prompts), attention_mask=mask)[0]
             which = [prompts.index(prompt) for prompt, _, _ in batch]
-            inputs = [
-                (self.model.generation_config.decoder_start_token_id, *tokens) for _, tokens, _ in batch
-            ]
+            inputs = [self._start + tokens for _, tokens, _ in batch]
             yield from self._read(
                 batch,
                 inputs,
@@ -149,33 +200,65 @@ class Network:
         gap = (whole.float().softmax(-1) - resumed.float().softmax(-1)).abs().sum()
         return bool(gap < (1e-3 if whole.dtype.itemsize > 2 else 0.2))
 
-    def continuation(self, prompt: Ids) -> Callable[[Ids], torch.Tensor]:
-        """A function from the tokens drawn so far, one more at each call, to the next logits."""
+    def _stepper(self, prompt: Ids) -> Callable[[Sequence[Ids]], torch.Tensor]:
+        """From continuations to the next logits. Where each extends one of the last call's, only that token is run."""
+        places: dict[Ids, int] = {}
         state: dict[str, Any] = {}
 
-        def logits(tokens: Ids) -> torch.Tensor:
-            if self.seq2seq:
-                last = tokens[-1:] or (self.model.generation_config.decoder_start_token_id,)
-                fresh = {"decoder_input_ids": self._pad([last])} | (
-                    {} if state else {"input_ids": self._pad([prompt])}
-                )
-            else:
-                fresh = {"input_ids": self._pad([tokens[-1:] if state else prompt + tokens])}
-            output = self._forward([0], [-1], use_cache=True, **fresh, **state)
-            if self.seq2seq or self._shares_prefixes:
-                state[self._cache_name] = next(part for part in output.values() if isinstance(part, Cache))
-            if self.seq2seq:
-                state["encoder_outputs"] = BaseModelOutput(last_hidden_state=output.encoder_last_hidden_state)
-            return output.logits[0]
+        def following(rows: Sequence[Ids]) -> torch.Tensor:
+            check_length(self, prompt, max(map(len, rows)))
+            parents = [places.get(row[:-1], -1) if row else -1 for row in rows]
+            length, first = len(prompt) + len(rows[0]), list(rows) == [()]
+            places.clear()
+            if not (self.seq2seq or (self._shares_prefixes and length <= self._short)) or (
+                not first
+                and (min(parents) < 0 or len(set(map(len, rows))) > 1 or length * len(rows) > _KEPT_TOKENS)
+            ):
+                found = dict(self.logits([(prompt, row, 1) for row in rows]))
+                return torch.cat([found[index] for index in range(len(rows))])
+            output = self._begin(prompt, state) if first else self._go_on(rows, parents, state)
+            state[self._cache_name] = next(part for part in output.values() if isinstance(part, Cache))
+            places.update({row: place for place, row in enumerate(rows)})
+            return _checked(output.logits[0])
 
-        return logits
+        return following
+
+    def _begin(self, prompt: Ids, state: dict[str, Any]) -> Any:
+        if self.seq2seq:
+            inputs = {"input_ids": self._pad([prompt]), "decoder_input_ids": self._pad([self._start])}
+            output = self._forward([0], [-1], use_cache=True, **inputs)
+            state["encoded"] = output.encoder_last_hidden_state
+            return output
+        past, depth = self._recalled(prompt[:-1])
+        cache = _cache(past, 1)
+        output = self._forward(
+            [0], [-1], input_ids=self._pad([prompt[depth:]]), use_cache=True, **{self._cache_name: cache}
+        )
+        self._keep(prompt, [(layer.keys, layer.values) for layer in cache.layers])  # type: ignore[misc,union-attr]
+        return output
+
+    def _go_on(self, rows: Sequence[Ids], parents: list[int], state: dict[str, Any]) -> Any:
+        cache, last, count = state[self._cache_name], self._pad([row[-1:] for row in rows]), len(rows)
+        cache.reorder_cache(torch.tensor(parents))
+        inputs = {"decoder_input_ids" if self.seq2seq else "input_ids": last, self._cache_name: cache}
+        if self.seq2seq:
+            inputs["encoder_outputs"] = BaseModelOutput(
+                last_hidden_state=state["encoded"].expand(count, -1, -1)
+            )
+        return self._forward(list(range(count)), [0] * count, use_cache=True, **inputs)
 
     def _pad(self, rows: Sequence[Ids]) -> torch.Tensor:
         width = max(map(len, rows))
         return torch.tensor([row + (0,) * (width - len(row)) for row in rows], device=self.model.device)
 
 
-def log_probabilities(logits: torch.Tensor, temperature: float) -> np.ndarray:
+def _checked(logits: torch.Tensor) -> torch.Tensor:
+    if logits.isnan().any():
+        raise InputError("the language model gave NaN; load it with a wider dtype")
+    return logits
+
+
+def _log_probabilities(logits: torch.Tensor, temperature: float) -> np.ndarray:
     return torch.log_softmax(logits.to("cpu", torch.float64) / temperature, -1).numpy()
 
 

@@ -13,7 +13,8 @@ from numpyro.distributions import Categorical, Distribution
 from ppl.errors import InputError
 from ppl.host import Host
 from ppl.jax_internals import staging, traced
-from ppl.lm.tokens import Chat, Prompt
+from ppl.lm.chat import Chat
+from ppl.lm.tokens import Prompt
 
 
 @jax.tree_util.register_static
@@ -56,7 +57,7 @@ class Sites:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.texts = Host(self._score_texts)
-        self.tokens = Host(self._next_tokens, (model._network.vocabulary_size,), cache_size=128)
+        self.tokens = Host(self._next_tokens, (model._backend.vocabulary_size,), cache_size=128)
         self.choices: dict[int, Host] = {}
 
     def text(self, prompt: Any, values: tuple[Any, ...], settings: tuple[Any, ...]) -> Distribution:

@@ -1,10 +1,12 @@
 import itertools
 
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 
+from ppl import Scan, call, gen, sample
 from ppl.errors import InputError
-from ppl.inference import Transition, forward_filter
+from ppl.inference import Transition, enumerate_posterior, exact_filter, forward_filter
 
 
 def test_beliefs_evidence_and_paths_match_a_sum_over_all_paths():
@@ -30,3 +32,21 @@ def test_impossible_evidence_names_its_step():
     stay = np.zeros((1, 1), int)
     with pytest.raises(InputError, match="step 1"):
         forward_filter(np.ones(1), [Transition(stay, np.ones((1, 1))), Transition(stay, np.zeros((1, 1)))])
+
+
+def test_the_filter_that_is_derived_from_a_step_matches_enumeration_of_the_whole_model():
+    @gen
+    def step(state, pull, noise):
+        state = (state + sample("move", dist.Bernoulli(pull))) % 3
+        sample("seen", dist.Normal(state, noise))
+        return state, state
+
+    @gen
+    def whole(pulls):
+        return call("steps", Scan(step), sample("start", dist.Categorical(initial)), pulls, 0.7)[0]
+
+    initial, pulls, seen = np.array([0.3, 0.7, 0]), np.array([0.2, 0.9, 0.5]), np.array([0.4, 2.0, 0.1])
+    exact = enumerate_posterior(whole, (pulls,), {"steps/seen": seen})
+    result = exact_filter(step, initial, pulls, (0.7,), {"seen": seen})
+    assert result.log_evidence == pytest.approx(float(exact.log_evidence), abs=1e-5)
+    assert result.beliefs[-1] == pytest.approx(np.bincount(exact.retvals, exact.weights), abs=1e-5)

@@ -33,8 +33,8 @@ def test_the_moves_on_a_described_walk_are_right():
 
 
 def test_the_moves_on_a_described_scene_are_right():
-    args = story.encode(parse_program("#[red block] > #[yellow block]; #[left block] > 2")), 1.0
-    assert_right(story.described_scene, args, prediction._redraw_some, prediction._shuffle)
+    args = story.encode(parse_program("#[red block] > #[yellow block]; #[left block] > 2")), False
+    assert_right(story.world, args, prediction._redraw_some, prediction._shuffle)
 
 
 @pytest.mark.parametrize("make", [kernel_tasks.goal_task, kernel_tasks.blocks_task])

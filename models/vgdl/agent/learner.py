@@ -214,7 +214,11 @@ class Learner:
         space, chapters = self.mind.space, self._chapters or []
         shared: Iterable[Any] = [
             *(space, space.vocabulary, space.vocabulary.dialect, self.variant, self.mind.prior, self.advice),
-            *(self.heard and self.heard.listener, self.mind.population, self._deaf and self._deaf.population),
+            *(
+                *((self.heard.listener, self.heard.speaker) if self.heard else ()),
+                self.mind.population,
+                self._deaf and self._deaf.population,
+            ),
             *(frame for chapter in chapters for frame in chapter.episode.frames),
         ]
         return copy.deepcopy(self, {id(part): part for part in shared})

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppl.errors import InputError
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, load_language_model, printable
+from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, LmServer, Seed, load_language_model, printable
 
 from .options import Dialect, GameName, configure_jax, open_game
 
@@ -26,6 +26,7 @@ def read(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     as_json: Json = False,
 ) -> None:
     """Show what is understood of advice. The listener is told the game's colours, and none of its rules."""
@@ -35,7 +36,7 @@ def read(
 
     colors = colors_of(open_game(game, dialect))
     messages = [read_advice_file(path) for path in files]
-    listener = listener_for(load_language_model(lm, lm_dtype, lm_device_map))
+    listener = listener_for(load_language_model(lm, lm_dtype, lm_device_map, lm_server))
     for path, message in zip(files, messages, strict=True):
         reading = listener.read(message, colors)
         _show(json.dumps(_record(path, reading)) if as_json else _report(path, reading))
@@ -92,6 +93,7 @@ def write(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     as_json: Json = False,
 ) -> None:
     """Write advice from a game's true rules, or from someone's play of it."""
@@ -100,7 +102,7 @@ def write(
     loaded = open_game(game, dialect)
     from ..language.speaking.writer import write_advice
 
-    model, beliefs = load_language_model(lm, lm_dtype, lm_device_map), None
+    model, beliefs = load_language_model(lm, lm_dtype, lm_device_map, lm_server), None
     if episodes:
         configure_jax()
         from ..agent.run import infer

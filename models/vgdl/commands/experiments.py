@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppl.errors import InputError
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Seed, printable
+from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, LmServer, Seed, printable
 
 from .options import (
     INTERRUPTED,
@@ -83,8 +83,10 @@ def experiment(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     workers: Annotated[
-        int | None, _option("Running", "Local processes. By default one a core, or one with --lm.", min=1)
+        int | None,
+        _option("Running", "Local processes. By default one a core, or one with a local --lm.", min=1),
     ] = None,
     scheduler: Annotated[str | None, _option("Running", "A Dask scheduler.", metavar="ADDRESS")] = None,
     reuse: Annotated[
@@ -102,10 +104,10 @@ def experiment(
     from ..experiments.designs import Settings
     from ..experiments.materials import Sources
     from ..experiments.study import Tally, conduct, limits_for, prepared
-    from ..experiments.trial import ModelName
+    from ..experiments.trial import model_named
     from ..experiments.workers import DaskWorkers, LocalWorkers
 
-    model = ModelName(lm, lm_dtype, lm_device_map) if lm else None
+    model = model_named(lm, lm_dtype, lm_device_map, lm_server)
     settings, folder = Settings(name, preset, model, generations, predecessors), out or Path("out", name)
     if report_only:
         store.load_settings(folder, name)
@@ -120,7 +122,7 @@ def experiment(
         game or (), release, games, human_messages, model_messages, play or (), limits_file, limits, dialect
     )
     with prepared(folder, settings, sources, range(seeds), variant, condition or [], baseline or []) as jobs:
-        count = workers or (1 if lm else joblib.cpu_count())
+        count = workers or (1 if lm and not lm_server else joblib.cpu_count())
         tally = conduct(
             jobs, folder, DaskWorkers(scheduler) if scheduler else LocalWorkers(count), reuse or ()
         )
@@ -150,6 +152,7 @@ def chain(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     as_json: Json = False,
 ) -> None:
     """Pass advice down a chain of fresh agents, each of which has two lives."""
@@ -157,10 +160,10 @@ def chain(
     from ..experiments.materials import Sources
     from ..experiments.report import write_report
     from ..experiments.study import conduct, limits_for, prepared, say
-    from ..experiments.trial import ModelName
+    from ..experiments.trial import model_named
     from ..experiments.workers import LocalWorkers
 
-    model = ModelName(lm, lm_dtype, lm_device_map) if lm else None
+    model = model_named(lm, lm_dtype, lm_device_map, lm_server)
     settings = Settings("generations", preset, model, generations, predecessors)
     variant = variant_of(preset, prior, particles, moves, exploration, planner)
     limits = limits_for(settings, lives, max_frames, frames_per_key)

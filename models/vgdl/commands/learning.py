@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ppl.models.folders import check_writable, results_in
-from ppl.models.options import Json, Lm, LmDeviceMap, LmDtype, Overwrite, Seed, load_language_model, printable
+from ppl.models.options import (
+    Json,
+    Lm,
+    LmDeviceMap,
+    LmDtype,
+    LmServer,
+    Overwrite,
+    Seed,
+    load_language_model,
+    printable,
+)
 
 from .options import (
     INTERRUPTED,
@@ -53,6 +63,7 @@ def learn(
     lm: Lm = None,
     lm_dtype: LmDtype = None,
     lm_device_map: LmDeviceMap = None,
+    lm_server: LmServer = None,
     language_likelihood: Annotated[bool, typer.Option(help="Count advice as evidence.")] = True,
     language_proposals: Annotated[bool, typer.Option(help="Let advice suggest rules to try.")] = True,
     out: Annotated[
@@ -73,7 +84,10 @@ def learn(
 
     messages = [*(advice or ()), *map(read_advice_file, advice_file or ())]
     told = Advice(
-        messages, load_language_model(lm, lm_dtype, lm_device_map), language_likelihood, language_proposals
+        messages,
+        load_language_model(lm, lm_dtype, lm_device_map, lm_server),
+        language_likelihood,
+        language_proposals,
     )
     variant = variant_of(preset, prior, particles, moves, exploration, planner)
     run = Run(loaded, Limits(lives, max_frames, frames_per_key), seed, variant, oracle, told)

@@ -69,7 +69,7 @@ def maker_of(folder: Path, runs: Sequence[StoredRun]) -> MadeBy:
 
 
 def _settings_record(settings: Settings) -> dict[str, Any]:
-    return asdict(settings) | {"lm": settings.lm and [settings.lm.name, settings.lm.dtype]}
+    return asdict(settings) | {"lm": settings.lm and settings.lm.record}
 
 
 def _manifest(folder: Path) -> dict[str, Any] | None:

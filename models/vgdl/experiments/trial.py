@@ -6,7 +6,9 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ppl.models.options import load_language_model
+from ppl.errors import InputError
+from ppl.lm import version_of
+from ppl.models.options import check_server, load_language_model
 
 from ..agent.match import Limits, Match, Record, attempt_of
 from ..agent.variant import Variant
@@ -30,7 +32,21 @@ OUR_AGENT = "agent"
 class ModelName(NamedTuple):
     name: str
     dtype: str | None = None
+    version: str | None = None  # the commit and the real dtype, or what a server runs; early runs have none
     device_map: str | None = None
+    server: str | None = None
+
+    @property
+    def record(self) -> list[str | None]:
+        """What a run's outcome depends on."""
+        return [self.name, None, self.version] if self.version else [self.name, self.dtype]
+
+
+def model_named(
+    name: str | None, dtype: str | None, device_map: str | None, server: str | None
+) -> ModelName | None:
+    check_server(name, server)
+    return ModelName(name, dtype, version_of(name, dtype, server), device_map, server) if name else None
 
 
 @dataclass(frozen=True)
@@ -65,7 +81,7 @@ class Trial:
                 "rules": game_digest(self.game),
                 "limits": asdict(self.limits),
                 "messages": list(self.messages),
-                "lm": self.lm and [self.lm.name, self.lm.dtype],
+                "lm": self.lm and self.lm.record,
                 "play": self.play and self.play.digest,
             }
         )
@@ -151,7 +167,12 @@ _load_once = functools.lru_cache(maxsize=1)(load_language_model)
 
 
 def _model(name: ModelName | None) -> "LanguageModel | None":
-    return _load_once(*name) if name else None
+    model = _load_once(name.name, name.dtype, name.device_map, name.server) if name else None
+    if name and model and name.version not in (None, model.version):
+        raise InputError(
+            f"this worker's {name.name} is {model.version}, and the experiment's is {name.version}"
+        )
+    return model
 
 
 def _heard(trial: Trial) -> tuple[str, ...]:

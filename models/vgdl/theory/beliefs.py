@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from ..engine.traits import traits_of_rule, traits_of_type
 from ..rules.classes import IMMOVABLE
@@ -85,7 +84,7 @@ def support_of(samples: Iterable[tuple[float, Game]]) -> Counter[Line]:
 
 def beliefs_of(theorist: Theorist, rounds: int = DRAWS) -> Beliefs:
     weights, theories = theorist.draw(rounds)
-    weights, known = softmax(np.log(weights) + theorist.speaker_correction(theories)), theorist.known
+    known = theorist.known
     games = [theorist.game_of(theory, known) for theory in theories]
     return summarise(theorist, tuple(zip(weights.tolist(), games, strict=True)))
 

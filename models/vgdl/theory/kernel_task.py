@@ -83,7 +83,7 @@ def features(theory: Theory) -> jax.Array:
 @on_cpu
 def exact_features(prior: Tables, evidence: Evidence) -> np.ndarray:
     """Their posterior means, from every one of the 324 theories."""
-    (known, experience, assertions), rows, scores = evidence, [], []
+    (known, experience, assertions), rows, scores = evidence[:3], [], []
     for *effects, wall_goes, coin_goes in itertools.product(*[_effects()] * 4, (0, 1), (0, 1)):
         theory = plainest(known.capacity)
         theory.rules[(*_PAIRS, 0, Part.EFFECT)], theory.colors[1:3, Field.WIN] = (

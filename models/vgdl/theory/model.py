@@ -13,6 +13,7 @@ from ppl.errors import InputError
 from .assertions import Assertions, Told
 from .prior import Prior
 from .space import EDGE_SORT, PLAYER_SORT, SHOT_SORT, Field, KnownColors, Part, Tables, Theory, space_of
+from .speech import Speech
 from .witness import Play, Script
 
 PERVERSE = float(np.log(0.01))
@@ -105,18 +106,23 @@ class Evidence(NamedTuple):
     known: KnownColors
     experience: Any  # an `Experience`, or a `Script` to simulate
     told: Assertions
+    speech: Speech | None = None  # if a language model scores the messages, `told` only guides the moves
 
 
 @gen
 def play_and_advice(rules: Rules, evidence: Evidence) -> None:
     """Given a `Script` for the experience, it runs forward: it plays that, and a teacher raises some of `told`."""
-    known, experience, told = evidence
+    known, experience, told, speech = evidence
     if isinstance(experience, Script):
         sample("experience", Play(rules.theory, known, experience))
         sample("advice", Told(rules.theory, told))
-    else:
-        observe("experience", Play(rules.theory, known), experience)
+        return
+    observe("experience", Play(rules.theory, known), experience)
+    if speech is None:
         observe("advice", Told(rules.theory), told)
+        return
+    for number, message in enumerate(speech.speaker.messages):
+        observe(f"advice/{number}", speech.said(message, rules.theory, known), message)
 
 
 @gen

@@ -30,7 +30,7 @@ def _edit(
 
     def propose(key: jax.Array, trace: Trace) -> tuple[dict[str, Any], Any]:
         swept = sweep(
-            jax.random.bits(key).view(np.int32), rules.theory, Target(rules.tables, *evidence), *chain
+            jax.random.bits(key).view(np.int32), rules.theory, Target(rules.tables, *evidence[:3]), *chain
         )
         return as_choices(swept.theory, evidence.known, prefix), swept.gain
 

@@ -1,7 +1,7 @@
 """Beliefs about a game's rules, kept up to date by SMC as observations arrive."""
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
@@ -29,6 +29,7 @@ from .model import Evidence, game_model
 from .own_prior import given_best_particle, mean_tables
 from .prior import Prior
 from .space import KnownColors, Theory, plainest, space_of
+from .speech import Speaker, Speech
 from .steps import paper_step, sweeping, weighted_step
 from .sweep import Target
 from .witness import Witness
@@ -71,8 +72,9 @@ class AdviceSource(Protocol):
     def assertions(self, theorist: "Theorist") -> tuple[list[Assertion], list[Assertion]]:
         """Those to score theories by, and those to propose from."""
 
-    def speaker_log_likelihood(self, games: Iterable[Game]) -> np.ndarray | None:
-        """A likelihood too slow for every move, for which the assertions stand in; or None."""
+    @property
+    def speaker(self) -> Speaker | None:
+        """A likelihood too slow for every edit. The assertions stand in for it, and it accepts or refuses the lot."""
 
 
 class Theorist:
@@ -138,6 +140,8 @@ class Theorist:
     def arguments(self, target: Target) -> tuple[Any, Evidence]:
         """Of `game_model`. They are a copy, since the witness goes on writing."""
         tables, *evidence = jax.device_put(jax.tree.map(np.array, target))
+        speaker = self.advice and self.advice.speaker
+        evidence.append(Speech.of(speaker, self.tracker.colors, self.witness.level) if speaker else None)
         return tables if isinstance(self.prior, Prior) else self.prior, Evidence(*evidence)
 
     @property
@@ -218,7 +222,7 @@ class Theorist:
             rivals.append(climber.rethink(best))
         candidates = [climber.tidy(theory) for theory in (best, *rivals)]
         scores = np.array([climber.score(theory) for theory in candidates])
-        scores += self.speaker_correction(candidates)
+        scores += self._speaker_correction(candidates, target)
         best = candidates[np.argmax(scores + 1e-3 * (np.arange(len(scores)) == 0))]
         self.best = climber.as_written(climber.reconsider(best, min(settings.climbs, 1 + 3 * (steps > 1))))
         self.shown = climber.without_advice(self.best)
@@ -276,13 +280,15 @@ class Theorist:
             theories += particles_of(population)[1]
         return np.full(len(theories), 1 / len(theories)), theories
 
-    def speaker_correction(self, theories: Sequence[Theory]) -> np.ndarray:
-        """Log importance weights, from the likelihood of the assertions to that of the teachers' speaker."""
-        scores = self.advice.speaker_log_likelihood(map(self.game_of, theories)) if self.advice else None
-        if scores is None:
+    def _speaker_correction(self, theories: Sequence[Theory], target: Target) -> np.ndarray:
+        """The log likelihood of the messages, less that of the assertions that stand in for them."""
+        if not (speaker := self.advice and self.advice.speaker):
             return np.zeros(len(theories))
-        told = packed(self.evidence, self.tables, self.capacity)
-        return scores - [judge(theory, told).log_likelihood for theory in theories]
+        prompts = [
+            [speaker.prompt(text, game) for text in speaker.messages] for game in map(self.game_of, theories)
+        ]
+        scores = speaker.lm.score(prompts, speaker.messages).sum(1)
+        return scores - [judge(theory, target.told).log_likelihood for theory in theories]
 
 
 def key_from(rng: np.random.Generator) -> jax.Array:

@@ -2,10 +2,12 @@ import jax
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.lark import from_lark
+from lark import Lark
 
 from ppl.errors import InputError
 from ppl.models.blockworld import parse_program
-from ppl.models.blockworld.notation import next_symbols
+from ppl.models.blockworld.notation import PRINTED_GRAMMAR
 from ppl.models.blockworld.scene import Scene
 
 SCENE = [
@@ -68,12 +70,9 @@ def test_bad_scenes():
             parse_program("#[stack] = 1").holds([SCENE[0] | change])
 
 
-@given(st.randoms(use_true_random=False), st.text(max_size=5))
-def test_following_next_symbols_gives_programs_and_noise_gives_clear_errors(rng, noise):
-    text = ""
-    while len(text) < 300 and "" not in (options := next_symbols(text)):
-        text += " " + rng.choice([option for option in options if option != "0"])
-    if "" in next_symbols(text) and text.count("(") <= 8:
+@given(from_lark(Lark(PRINTED_GRAMMAR)), st.text(max_size=5))
+def test_what_a_language_model_may_write_is_a_program_and_noise_gives_clear_errors(text, noise):
+    if text.count("(") <= 8:
         assert parse_program(str(parse_program(text))) == parse_program(text)
     try:
         parse_program(text + noise)

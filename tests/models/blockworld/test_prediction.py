@@ -12,11 +12,15 @@ from typer.testing import CliRunner
 from ppl.errors import InputError
 from ppl.models.blockworld import parse_program, predict, prediction, story
 from ppl.models.blockworld.physics import Bump, count_fallen, count_fallen_in_parallel
-from ppl.models.blockworld.prediction import sample_scenes
 from ppl.models.blockworld.rating import rating_distribution
 from ppl.models.cli import app
 
 KEY = jax.random.key(0)
+
+
+def sample_scenes(key, program, count):
+    population = prediction.fitting_scenes(key, program, count)
+    return population.particles.retval[0], float(np.exp(population.log_evidence))
 
 
 def test_the_prior():
@@ -50,6 +54,17 @@ def test_smc_agrees_with_rejection_and_reaches_very_rare_scenes(monkeypatch):
 def test_a_contradiction_is_refused():
     with pytest.raises(InputError, match="contradicts itself"):
         predict(parse_program("#[red block] = 0; #[red stack] = 1"))
+    with pytest.raises(InputError, match="no scene was found"):
+        predict(parse_program("#[stack] > #[block]"))
+
+
+def test_uncertainty_over_programs_reaches_the_rating():
+    red, yellow, absurd = map(
+        parse_program, ("#[yellow block] = 0", "#[red block] = 0", "#[red yellow block] = 1")
+    )
+    assert predict({red: 0.6, yellow: 0.2, absurd: 0.2}, 20).ratings == pytest.approx(
+        [0.75, 0, 0, 0, 0, 0, 0.25]
+    )
 
 
 @pytest.mark.parametrize("stimulus", ["2", "28"])

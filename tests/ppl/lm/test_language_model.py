@@ -37,7 +37,7 @@ def direct(lm, prompt_ids, ids, temperature=1.0):
     import torch
 
     with torch.no_grad():
-        logits = lm._network.model(torch.tensor([prompt_ids + ids])).logits[0, len(prompt_ids) - 1 : -1]
+        logits = lm._backend.model(torch.tensor([prompt_ids + ids])).logits[0, len(prompt_ids) - 1 : -1]
     return float(torch.log_softmax(logits / temperature, -1)[range(len(ids)), ids].sum())
 
 
@@ -49,7 +49,7 @@ def encode(lm, text):
 def tokens_run(lm):
     """The number of tokens in each forward pass."""
     sizes = []
-    embedding = lm._network.model.get_input_embeddings()
+    embedding = lm._backend.model.get_input_embeddings()
     with embedding.register_forward_hook(lambda _, inputs, output: sizes.append(inputs[0].numel())):
         yield sizes
 
@@ -109,7 +109,7 @@ def test_cold_samples_are_greedy_and_seeds_repeat(lm):
     import torch
 
     ids = torch.tensor([encode(lm, STORY)])
-    greedy = lm._network.model.generate(ids, max_new_tokens=6, do_sample=False)[0, ids.shape[1] :]
+    greedy = lm._backend.model.generate(ids, max_new_tokens=6, do_sample=False)[0, ids.shape[1] :]
     assert lm.sample(STORY, 0, 1e-4, max_tokens=6) == lm._tokens.tokenizer.decode(greedy)
     first, again, other = (lm.sample(STORY, seed, max_tokens=6) for seed in (1, 1, 2))
     assert first == again != other
@@ -120,7 +120,7 @@ def test_seq2seq_matches_direct_calls(language_model):
     import torch
 
     lm = language_model("google/flan-t5-small")
-    model, tokenizer = lm._network.model, lm._tokens.tokenizer
+    model, tokenizer = lm._backend.model, lm._tokens.tokenizer
     pairs = [
         ("Is ice cold?", "yes"),
         ("Is ice cold?", "not at all"),
@@ -157,10 +157,10 @@ def test_the_cache_is_bounded_and_kept_on_disk_for_one_model(lm, tmp_path):
     first = LanguageModel(lm.name, cache_dir=tmp_path, cache_size=2)
     scores = first.score("I like", [" tea", " rain", " maps"])
     assert len(first._cache.recent) == 2
-    assert len(first._cache.identity.split()[1]) == 40  # the commit
-    first._cache, first._compute = ScoreCache(first._cache.identity, 2, tmp_path), None
+    assert len(first.version.split()[0]) == 40  # the commit
+    first._cache, first._backend.scores = ScoreCache(first._cache.identity, 2, tmp_path), None
     assert (first.score("I like", [" tea", " rain", " maps"]) == scores).all()
-    first._cache, first._compute = ScoreCache("another revision", 2, tmp_path), lambda requests: [-1.0]
+    first._cache, first._backend.scores = ScoreCache("another revision", 2, tmp_path), lambda requests: [-1.0]
     assert first.score("I like", " tea") == -1
     first._cache.path.write_text("not a database" * 100)
     with pytest.raises(InputError, match="score cache"):

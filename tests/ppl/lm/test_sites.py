@@ -31,8 +31,10 @@ def test_observed_text_weighs_particles_in_one_batch(lm, mode, monkeypatch):
             "said", lm.text(lambda place: Chat(prompt(place), mode), place, temperature=0.5, complete=False)
         )
 
-    batches, compute = [], lm._compute
-    monkeypatch.setattr(lm, "_compute", lambda requests: batches.append(len(requests)) or compute(requests))
+    batches, compute = [], lm._backend.scores
+    monkeypatch.setattr(
+        lm._backend, "scores", lambda requests: batches.append(len(requests)) or compute(requests)
+    )
     particles = importance(KEY, model, (), {"said": "Old boats"}, 30, mode=mode)
     exact = lm.score([Chat(prompt(place), mode) for place in range(3)], "Old boats", 0.5)
     assert particles.scores == pytest.approx(exact[particles["place"]] - np.log(3), abs=1e-3)

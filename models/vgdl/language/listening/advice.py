@@ -1,15 +1,13 @@
 """Advice as evidence: what each message claims about the colours seen so far, in the form that SMC reads."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ppl.errors import InputError
 
-from ...syntax.game import Game
 from ...theory.assertions import MAX_TEACHERS, Assertion, prior_probability
+from ...theory.speech import Speaker
 from ...theory.theorist import Theorist
 from ..claims import Claim
 from .listener import built_in_listener
@@ -55,6 +53,12 @@ class HeardAdvice:
         self.claims: list[dict[Claim, float]] = []
         self.tested: frozenset[Claim] = frozenset()
         self._context: Hashable = None
+        self.speaker: Speaker | None = None
+        spoken = tuple(" ".join(text.split()) for text in advice.messages if text.strip())
+        if advice.lm and advice.likelihood and spoken:
+            from ..prompts import prompt_for_message
+
+            self.speaker = Speaker(advice.lm, prompt_for_message, spoken)
 
     def refresh(self, theorist: Theorist) -> None:
         colors = tuple(theorist.tracker.colors)
@@ -83,13 +87,3 @@ class HeardAdvice:
         self.refresh(theorist)
         heard = list(self.by_claim(theorist).values())
         return heard * self.advice.likelihood, heard * self.advice.proposals
-
-    def speaker_log_likelihood(self, games: Iterable[Game]) -> np.ndarray | None:
-        """log P(messages | each game, told in English), if a language model is the listener."""
-        score = getattr(self.listener, "log_likelihood", None)
-        if score is None or not self.advice.likelihood:
-            return None
-        games = list(games)
-        return sum(
-            (score(text, games) for text in self.advice.messages if text.strip()), np.zeros(len(games))
-        )

@@ -3,64 +3,25 @@
 import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ppl.lm import LanguageModel
 
 from ...syntax.game import Game
-from ..claims import FACTS, Claim, claims_of
-from ..prompts import letters, question_prompt, speaker_prompt
+from ..claims import FACTS, Claim
+from ..prompts import OF_A_COLOR, OF_A_PAIR, OF_THE_GAME, SILENT, Question, prompt_for_message
 from .grounding import ground
 from .listener import built_in_listener
 from .naming import name_of
-from .reading import Reading, check_length, strongest
+from .reading import Reading, check_length
 from .words import EVERY_MOVER, MOVING, OTHERS, STILL, Words, words_of
 
-SILENT = "the advice does not say"
 _GROUP_NAMES = {MOVING: "moving", STILL: "stationary", OTHERS: "other", EVERY_MOVER: "moving"}
 
 
-class Question(NamedTuple):
-    text: str
-    options: dict[str, str]  # the answer that asserts each predicate
-
-
-_OF_THE_GAME = [Question("how does the player win?", {"survive": "by staying alive until time runs out"})]
-_OF_A_COLOR = [
-    Question(
-        "what should the player know about the {0} squares?",
-        {
-            "kills": "they are dangerous and must be avoided",
-            "collect": "the player can collect or reach them",
-            "push": "the player can push them",
-            "shot": "the player can shoot them",
-            "teleport": "they teleport the player",
-            "safe": "they are harmless",
-        },
-    ),
-    Question(
-        "what part do the {0} squares play in winning?",
-        {
-            "win": "the goal is to reach, collect or destroy them",
-            "protect": "the goal is to protect them",
-        },
-    ),
-]
-_OF_A_PAIR = [
-    Question(
-        "what do the {0} squares have to do with the {1} squares?",
-        {
-            "push_into": "the player should push {0} into {1}",
-            "destroys": "{0} destroys {1}",
-            "becomes": "{0} turns into {1}",
-            "shields": "picking up {0} lets the player pass through {1}",
-            "spawns": "{0} produces {1}",
-            "leads": "{0} teleports the player to {1}",
-        },
-    )
-]
+UNSAID = "Good luck with the game."
 
 
 class LanguageModelListener:
@@ -72,43 +33,45 @@ class LanguageModelListener:
         check_length(message)
         own = [name_of(color) for color in colors]
         sentences = [words_of(text, own) for text in built_in_listener().passages(message, colors)]
-        heard = [self._hear(sentence, own[0]) for sentence in sentences]
+        heard = self._hear(sentences, own[0])
         reading, claims, _ = ground(sentences, heard, colors, moving)
         facts = {color: {fact: claims.get(Claim(fact, (color,)), 0.0) for fact in FACTS} for color in colors}
         return replace(reading, facts=facts)
 
-    def _hear(self, sentence: Words, player: str) -> dict[Claim, float]:
-        names = [name for name in dict.fromkeys(sentence.names) if name != player]
-        pairs = [pair for a, b in itertools.pairwise(names) for pair in ((a, b), (b, a))]
-        subjects: list[list[tuple[str, ...]]] = [[()], [(name,) for name in names], list(pairs)]
-        return strongest(
-            self._ask(sentence.text, question, group)
-            for questions, group in zip((_OF_THE_GAME, _OF_A_COLOR, _OF_A_PAIR), subjects, strict=True)
-            for question in questions
-            if group
-        )
+    def _hear(self, sentences: Sequence[Words], player: str) -> list[dict[Claim, float]]:
+        cases: list[list[tuple[int, tuple[str, ...]]]] = [[], [], []]
+        for number, sentence in enumerate(sentences):
+            names = [name for name in dict.fromkeys(sentence.names) if name != player]
+            cases[0].append((number, ()))
+            cases[1] += [(number, (name,)) for name in names]
+            cases[2] += [(number, pair) for a, b in itertools.pairwise(names) for pair in ((a, b), (b, a))]
+        heard: list[dict[Claim, float]] = [{} for _ in sentences]
+        for questions, own in zip((OF_THE_GAME, OF_A_COLOR, OF_A_PAIR), cases, strict=True):
+            for question in questions if own else ():
+                rows = self._ask(question, [(sentences[number].text, names) for number, names in own])
+                for (number, names), row in zip(own, rows.tolist(), strict=True):
+                    heard[number] |= {
+                        Claim(name, names): p for name, p in zip(question.answers, row, strict=False) if name
+                    }
+        return heard
 
-    def _ask(self, text: str, question: Question, subjects: list[tuple[str, ...]]) -> dict[Claim, float]:
-        """A confidence is how far the text raises an answer above its chance with no advice at all."""
-        options = [*question.options.values(), SILENT]
-        wordings = [[_GROUP_NAMES.get(name, name) for name in names] for names in subjects]
+    def _ask(self, question: Question, cases: list[tuple[str, tuple[str, ...]]]) -> np.ndarray:
+        """A model favours some words whatever it is told, so its odds after advice that says nothing are divided out."""
         prompts = [
-            question_prompt(
-                advice, question.text.format(*names), [option.format(*names) for option in options]
-            )
-            for advice in (text, "")
-            for names in wordings
+            question.prompt(advice, [_GROUP_NAMES.get(name, name) for name in names])
+            for text, names in cases
+            for advice in (text, UNSAID)
         ]
-        told, untold = np.split(np.exp(self.model.score_answers(prompts, letters(options))), 2)
-        gains = np.maximum(told - untold, 0) / np.maximum(1 - untold, 1e-6)
-        return {
-            Claim(predicate, names): gain
-            for names, row in zip(subjects, gains.tolist(), strict=True)
-            for predicate, gain in zip(question.options, row[:-1], strict=True)
-        }
+        scores = self.model.score_answers(prompts, [*question.answers.values(), SILENT])
+        return calibrated(scores[::2], scores[1::2], len(cases[0][1]))
 
     def log_likelihood(self, message: str, games: Sequence[Game]) -> np.ndarray:
-        """log P(message | theory) for each game. Theories of which the same claims hold are scored once."""
+        """log P(message | theory) for each game."""
         check_length(message)
-        prompts = [speaker_prompt([c for c in claims_of(game) if c.predicate != "safe"]) for game in games]
-        return self.model.score(prompts, " ".join(message.split()))
+        return self.model.score(
+            [prompt_for_message(message, game) for game in games], " ".join(message.split())
+        )
+
+
+def calibrated(told: np.ndarray, untold: np.ndarray, arity: int) -> np.ndarray:
+    return softmax(told - untold + 2.0 * (np.arange(told.shape[1]) == told.shape[1] - 1), axis=1)

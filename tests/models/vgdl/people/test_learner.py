@@ -36,14 +36,14 @@ def test_a_copy_and_a_resumed_learner_go_on_as_the_original_does(planner, tmp_pa
         "inference": Inference(moves=6),
     }
     learner, session = started(planner=planner, **settings)
-    earlier = play(learner, session, 12)
+    earlier = play(learner, session, 40)
     learner.save(tmp_path / "l.zip")
     futures = []
     for own in (learner.copy(), Learner.load(tmp_path / "l.zip"), learner):
         session = Session(load_game("raiders"))
         for key in earlier:
             session.step(key)
-        futures.append((play(own, session, 30), own.beliefs(1).statements))
+        futures.append((play(own, session, 20), own.beliefs(1).statements))
     assert futures[0] == futures[1] == futures[2] and len(set(futures[0][0])) > 1
 
 
