@@ -2,6 +2,7 @@
 
 python benchmarks/blocks.py ratings DATA [--out DIR]
 python benchmarks/blocks.py labelled FILE.tsv
+python benchmarks/blocks.py steered DATA MODEL [--every 2]
 
 A row of FILE.tsv has a description and then, each after a tab, the programs that are fair readings of it. The
 word `refuse` among them says that refusing it is right. Lines that start with # are skipped.
@@ -22,7 +23,9 @@ from ppl.models.blockworld import parse_program, predict, story, translate
 from ppl.models.blockworld.evaluation import fits
 from ppl.models.blockworld.human_data import load_stimuli
 from ppl.models.blockworld.pictures import draw_scatter
+from ppl.models.blockworld.prompting import translate_with
 from ppl.models.blockworld.scene import varied_scenes
+from ppl.models.options import LmDtype, LmServer, load_language_model
 
 app = typer.Typer()
 
@@ -55,6 +58,35 @@ def ratings(data: Path, out: Path | None = None):
     if out:
         draw_scatter(stimuli, ratings, "PiLoT", out / "scatter.png")
         np.savetxt(out / "ratings.csv", ratings, "%.4f", ",")
+
+
+@app.command()
+def steered(data: Path, model: str, every: int = 1, lm_dtype: LmDtype = None, lm_server: LmServer = None):
+    """A program is right if it agrees with the grammar's on each of 20,000 varied scenes."""
+    lm, scenes, shares, start = (
+        load_language_model(model, lm_dtype, None, lm_server),
+        varied_scenes(20_000),
+        [],
+        time.process_time(),
+    )
+    stimuli, best = load_stimuli(data)[::every], 0
+    for stimulus in stimuli:
+        truth = translate(stimulus.text).evaluate(scenes)
+        try:
+            programs = translate_with(lm, stimulus.text)
+        except InputError:
+            print(f"refused  {stimulus.text}", flush=True)
+            continue
+        right = [(program.evaluate(scenes) == truth).all() for program in programs]
+        shares.append(np.dot(right, list(programs.values())))
+        best += right[0]
+        print(f"{shares[-1]:7.2f}  {stimulus.text}  {next(iter(programs))}", flush=True)
+    print(
+        f"{len(stimuli) - len(shares)} of {len(stimuli)} refused; the likeliest program is right for {best}"
+    )
+    print(
+        f"share on right programs {np.mean(shares):.2f}; {(time.process_time() - start) / len(stimuli):.1f} CPU s each"
+    )
 
 
 def verdicts(path, scenes):

@@ -70,8 +70,12 @@ def tempered_smc(
 def _temper(start: Args, moves: Args, powers: Any, ess_target: Any, max_steps: int) -> tuple[Population, Any]:
     key, population, tempered = start[0], *_from_prior(*start)
 
+    args, population = population.shared.args, _given(population, ())
+
     def advance(population: Population, power: Any) -> Population:
-        return _advance(key, population, _raised(tempered, lambda *_: power), *moves)
+        return _given(
+            _advance(key, _given(population, args), _raised(tempered, lambda *_: power), *moves), ()
+        )
 
     def adapt(state: tuple[Population, Any]) -> tuple[Population, Any]:
         population, power = state
@@ -88,10 +92,10 @@ def _temper(start: Args, moves: Args, powers: Any, ess_target: Any, max_steps: i
         population, _ = scan(
             population.mode, lambda p, i: (advance(p, schedule[i]), None), population, len(powers)
         )
-        return _untempered(population), schedule[-1]
+        return _untempered(population, args), schedule[-1]
     population, power = while_loop(unfinished, adapt, (population, jnp.zeros(())))
     evidence = jnp.where((power < 1) & jnp.isfinite(population.log_evidence), np.nan, population.log_evidence)
-    return _untempered(population.replace(log_evidence=evidence)), power
+    return _untempered(population.replace(log_evidence=evidence), args), power
 
 
 def next_step(log_likelihoods: jax.Array, limit: Any, ess_target: Any) -> jax.Array:
@@ -145,15 +149,19 @@ def data_tempered_smc(
 def _temper_data(start: Args, moves: Args, batch_size: int) -> Population:
     key, population, tempered = start[0], *_from_prior(*start)
 
+    args, population = population.shared.args, _given(population, ())
+
     def first(count: Any) -> Powers:
         return _raised(tempered, lambda size: count > 0 if size is None else jnp.arange(size) < count)
 
     def advance(population: Population, index: Any) -> tuple[Population, None]:
-        return _advance(key, population, first((index + 1) * batch_size), *moves), None
+        return _given(
+            _advance(key, _given(population, args), first((index + 1) * batch_size), *moves), ()
+        ), None
 
     length = max((size or 1 for size, _ in tempered.values()), default=1)
     return _untempered(
-        scan(population.mode, advance, _with(population, first(0)), -(-length // batch_size))[0]
+        scan(population.mode, advance, _with(population, first(0)), -(-length // batch_size))[0], args
     )
 
 
@@ -198,8 +206,13 @@ def _with(population: Population, powers: Powers) -> Population:
     return population.replace(shared=population.shared._replace(powers=powers))
 
 
-def _untempered(population: Population) -> Population:
-    return _with(population, {})
+def _given(population: Population, args: Args) -> Population:
+    """The arguments stay out of a loop's state, where a constant among them would be traced."""
+    return population.replace(shared=population.shared._replace(args=args))
+
+
+def _untempered(population: Population, args: Args) -> Population:
+    return _given(_with(population, {}), args)
 
 
 def _gains(population: Population, before: Powers, after: Powers) -> jax.Array:

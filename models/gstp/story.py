@@ -47,7 +47,7 @@ def in_words(heading: Any, run: Any, context: tuple[str, int, "LanguageModel | N
 
 @gen
 def as_read(heading: Any, run: Any, likelihoods: Any) -> None:
-    """Words that have been heard, with their probability worked out for every run, so that one compilation serves all."""
+    """Words that were heard, as their probability under each run, so that one compilation serves every text."""
     factor("words", jnp.log(likelihoods[heading, run]))
 
 

@@ -235,3 +235,13 @@ def test_an_equal_kernel_and_any_spelling_of_a_number_reuse_compiled_code():
         model.generate(KEY, (), {"x": one})[0]["x"] for one in (1, 1.0, True, np.float64(1), jnp.asarray(1.0))
     ]
     assert len({jax.typeof(value) for value in values}) == 1
+
+
+@pytest.mark.parametrize("temper", [tempered_smc, data_tempered_smc])
+def test_tempering_keeps_an_integer_argument_constant(temper):
+    @gen
+    def repeated(count):
+        sample("y", dist.Normal(sample("x", dist.Normal(0.0, 1.0)), 1.0).expand((count,)))
+
+    population = temper(jax.random.key(0), repeated, (3,), {"y": np.ones(3)}, 2000, kernel(mh, repeated, "x"))
+    assert population.mean("x") == pytest.approx(0.75, abs=0.05)

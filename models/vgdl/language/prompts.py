@@ -1,4 +1,4 @@
-"""The prompts for a language model as speaker and as listener. Each shows a few examples, as earlier turns."""
+"""The prompts for a language model as speaker and as listener. Each shows a few examples."""
 
 import json
 from collections.abc import Sequence
@@ -47,99 +47,102 @@ def prompt_for_message(message: str, game: Game) -> Chat:
 
 
 class Question(NamedTuple):
-    """It is answered in one word."""
+    """A sentence to be finished. Small models do that far better than they pick among lettered options."""
 
-    text: str
-    answers: dict[str, str]  # the word that asserts each predicate
-    examples: Sequence[tuple[str, tuple[str, ...], str]]  # advice, the colours asked about, and the answer
+    opening: str
+    endings: dict[str, str]  # the one that asserts each predicate, and lastly one that asserts nothing
+    examples: Sequence[tuple[str, tuple[str, ...], str]]  # advice, the colours asked about, and the predicate
 
-    def prompt(self, advice: str, names: Sequence[str]) -> Chat:
+    def prompt(self, advice: str, names: Sequence[str]) -> str:
         """The advice is one quoted line, so that nothing in it can pass for a part of the prompt."""
 
         def asked(advice: str, names: Sequence[str]) -> str:
-            return f"Advice: {json.dumps(' '.join(advice.split()), ensure_ascii=False)}\n{self.text.format(*names)}"
+            return f"Advice: {json.dumps(' '.join(advice.split()), ensure_ascii=False)}\n{self.opening.format(*names)}"
 
-        task = f"{_SETTING} Answer with one word: {', '.join(self.answers.values())} or {SILENT}."
-        return Chat(
-            asked(advice, names),
-            task,
-            examples=[(asked(text, own), word) for text, own, word in self.examples],
+        shown = (
+            f"{asked(text, own)} {self.endings[said].format(*own)}." for text, own, said in self.examples
         )
+        return "\n\n".join(["Notes on advice about a video game.", *shown, asked(advice, names)])
 
 
-SILENT = "Nothing"
 _TEAL, _VIOLET, _BOTH = ("teal",), ("violet",), ("teal", "violet")
 OF_THE_GAME = [
     Question(
-        "What does it say about how to win?",
-        {"survive": "Survive", "": "Other"},
+        "So you win by",
+        {"survive": "surviving", "": "other means"},
         [
-            ("Reach the teal square to win.", (), "Other"),
-            ("Just stay alive until the time runs out.", (), "Survive"),
-            ("Violet kills you.", (), SILENT),
-            ("Destroy all the violet ones.", (), "Other"),
-            ("Last long enough and you pass the level.", (), "Survive"),
-            ("You move with the arrow keys.", (), SILENT),
+            ("Reach the teal square to win.", (), ""),
+            ("Just stay alive until the time runs out.", (), "survive"),
+            ("Violet kills you.", (), ""),
+            ("Destroy all the violet ones.", (), ""),
+            ("Last long enough and you pass the level.", (), "survive"),
+            ("Don't get hit by teal.", (), ""),
         ],
     )
 ]
 OF_A_COLOR = [
     Question(
-        "What does it tell you to do about {0}?",
+        "So the {0} squares are",
         {
-            "kills": "Avoid",
-            "collect": "Collect",
-            "push": "Push",
-            "shot": "Shoot",
-            "teleport": "Teleport",
-            "safe": "Ignore",
-        },
+            "kills": "dangerous",
+            "collect": "prizes",
+            "push": "movable",
+            "shot": "targets",
+            "teleport": "portals",
+        }
+        | {"safe": "harmless", "": "unclear"},
         [
-            ("Pick up the teal squares, but violet will kill you.", _TEAL, "Collect"),
-            ("Pick up the teal squares, but violet will kill you.", _VIOLET, "Avoid"),
-            ("Shove the violet blocks onto teal.", _VIOLET, "Push"),
-            ("Shove the violet blocks onto teal.", _TEAL, SILENT),
-            ("Fire at the teal ones with the space bar.", _TEAL, "Shoot"),
-            ("Violet squares are portals that send you elsewhere.", _VIOLET, "Teleport"),
-            ("Don't touch teal, and get to the violet one.", _TEAL, "Avoid"),
-            ("Don't touch teal, and get to the violet one.", _VIOLET, "Collect"),
-            ("The teal ones are harmless.", _TEAL, "Ignore"),
+            ("Pick up the teal squares, but violet will kill you.", _TEAL, "collect"),
+            ("Pick up the teal squares, but violet will kill you.", _VIOLET, "kills"),
+            ("Walk into the violet ones and gobble them up.", _VIOLET, "collect"),
+            ("Shove the violet blocks onto teal.", _VIOLET, "push"),
+            ("Shove the violet blocks onto teal.", _TEAL, ""),
+            ("Teal can't hurt you.", _TEAL, "safe"),
+            ("Fire at the teal ones with the space bar.", _TEAL, "shot"),
+            ("You die if violet or teal hits you.", _TEAL, "kills"),
+            ("Violet squares are portals that send you elsewhere.", _VIOLET, "teleport"),
+            ("The teal squares move around.", _TEAL, ""),
+            ("Don't touch teal, and get to the violet one.", _TEAL, "kills"),
+            ("Don't touch teal, and get to the violet one.", _VIOLET, "collect"),
+            ("The teal ones are harmless.", _TEAL, "safe"),
+            ("You have to take every teal.", _TEAL, "collect"),
         ],
     ),
     Question(
-        "What part does {0} have in winning?",
-        {"win": "Goal", "protect": "Protect"},
+        "So the {0} squares are your",
+        {"win": "goal", "protect": "allies", "": "surroundings"},
         [
-            ("To win, get all the teal squares and dodge the violet ones.", _TEAL, "Goal"),
-            ("To win, get all the teal squares and dodge the violet ones.", _VIOLET, SILENT),
-            ("Keep the violet squares alive, or you lose.", _VIOLET, "Protect"),
-            ("Teal kills you.", _TEAL, SILENT),
-            ("The level ends once you have destroyed every violet block.", _VIOLET, "Goal"),
-            ("You can push teal around.", _TEAL, SILENT),
+            ("To win, get all the teal squares and dodge the violet ones.", _TEAL, "win"),
+            ("To win, get all the teal squares and dodge the violet ones.", _VIOLET, ""),
+            ("Keep the violet squares alive, or you lose.", _VIOLET, "protect"),
+            ("Teal kills you.", _TEAL, ""),
+            ("The level ends once you have destroyed every violet block.", _VIOLET, "win"),
+            ("You can push teal around.", _TEAL, ""),
+            ("Make your way to the teal one.", _TEAL, "win"),
+            ("Stay away from violet.", _VIOLET, ""),
         ],
     ),
 ]
 OF_A_PAIR = [
     Question(
-        "What does {0} do to {1}?",
+        "So {0}",
         {
-            "push_into": "Pushed",
-            "destroys": "Destroys",
-            "becomes": "Becomes",
-            "shields": "Shields",
-            "spawns": "Makes",
-            "leads": "Leads",
-        },
+            "push_into": "goes into {1}",
+            "destroys": "destroys {1}",
+            "becomes": "becomes {1}",
+            "shields": "blocks {1}",
+        }
+        | {"spawns": "produces {1}", "leads": "leads to {1}", "": "does nothing to {1}"},
         [
-            ("Avoid teal and violet.", _BOTH, SILENT),
-            ("Move the teal blocks into the violet ones.", _BOTH, "Pushed"),
-            ("Teal eats the violet squares.", _BOTH, "Destroys"),
-            ("Teal eats the violet squares.", _BOTH[::-1], SILENT),
-            ("When you shoot violet, it turns teal.", _BOTH[::-1], "Becomes"),
-            ("Grab a teal first, and then you can pass through violet.", _BOTH, "Shields"),
-            ("Violet ones keep coming out of the teal square.", _BOTH, "Makes"),
-            ("Step on violet and you come out at teal.", _BOTH[::-1], "Leads"),
-            ("Collect teal, and stay away from violet.", _BOTH, SILENT),
+            ("Avoid teal and violet.", _BOTH, ""),
+            ("Move the teal blocks into the violet ones.", _BOTH, "push_into"),
+            ("Teal eats the violet squares.", _BOTH, "destroys"),
+            ("Teal eats the violet squares.", _BOTH[::-1], ""),
+            ("When you shoot violet, it turns teal.", _BOTH[::-1], "becomes"),
+            ("Grab a teal first, and then you can pass through violet.", _BOTH, "shields"),
+            ("Violet ones keep coming out of the teal square.", _BOTH, "spawns"),
+            ("Step on violet and you come out at teal.", _BOTH[::-1], "leads"),
+            ("Collect teal, and stay away from violet.", _BOTH, ""),
         ],
     )
 ]

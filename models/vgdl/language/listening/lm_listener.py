@@ -11,7 +11,7 @@ from ppl.lm import LanguageModel
 
 from ...syntax.game import Game
 from ..claims import FACTS, Claim
-from ..prompts import OF_A_COLOR, OF_A_PAIR, OF_THE_GAME, SILENT, Question, prompt_for_message
+from ..prompts import OF_A_COLOR, OF_A_PAIR, OF_THE_GAME, Question, prompt_for_message
 from .grounding import ground
 from .listener import built_in_listener
 from .naming import name_of
@@ -22,6 +22,7 @@ _GROUP_NAMES = {MOVING: "moving", STILL: "stationary", OTHERS: "other", EVERY_MO
 
 
 UNSAID = "Good luck with the game."
+BIAS = 0.5  # all of it would make too much of an ending that is merely rare
 
 
 class LanguageModelListener:
@@ -51,19 +52,20 @@ class LanguageModelListener:
                 rows = self._ask(question, [(sentences[number].text, names) for number, names in own])
                 for (number, names), row in zip(own, rows.tolist(), strict=True):
                     heard[number] |= {
-                        Claim(name, names): p for name, p in zip(question.answers, row, strict=False) if name
+                        Claim(name, names): p for name, p in zip(question.endings, row, strict=True) if name
                     }
         return heard
 
     def _ask(self, question: Question, cases: list[tuple[str, tuple[str, ...]]]) -> np.ndarray:
-        """A model favours some words whatever it is told, so its odds after advice that says nothing are divided out."""
-        prompts = [
-            question.prompt(advice, [_GROUP_NAMES.get(name, name) for name in names])
-            for text, names in cases
-            for advice in (text, UNSAID)
+        """A model favours some endings whatever it is told, so its odds after empty advice are partly divided out."""
+        wordings = [[_GROUP_NAMES.get(name, name) for name in names] for _, names in cases]
+        endings = [
+            [f" {ending.format(*names)}" for ending in question.endings.values()] for names in wordings
         ]
-        scores = self.model.score_answers(prompts, [*question.answers.values(), SILENT])
-        return calibrated(scores[::2], scores[1::2], len(cases[0][1]))
+        prompts = [[[question.prompt(text, names)] for (text, _), names in zip(cases, wordings, strict=True)]]
+        prompts.append([[question.prompt(UNSAID, names)] for names in wordings])
+        told, untold = self.model.score(prompts, endings)  # type: ignore[arg-type]
+        return softmax(told - BIAS * untold, axis=1)
 
     def log_likelihood(self, message: str, games: Sequence[Game]) -> np.ndarray:
         """log P(message | theory) for each game."""
@@ -71,7 +73,3 @@ class LanguageModelListener:
         return self.model.score(
             [prompt_for_message(message, game) for game in games], " ".join(message.split())
         )
-
-
-def calibrated(told: np.ndarray, untold: np.ndarray, arity: int) -> np.ndarray:
-    return softmax(told - untold + 2.0 * (np.arange(told.shape[1]) == told.shape[1] - 1), axis=1)
