@@ -24,11 +24,18 @@ from ppl.models.vgdl import regressors as rows_of
 from ppl.models.vgdl.agent.match import Limits, Match
 from ppl.models.vgdl.agent.policy import key_odds
 from ppl.models.vgdl.native.compiling import configure_jax
-from ppl.models.vgdl.people.fitting import PARAMETERS, VARIANTS, Choices, choices_in, fit_choices
+from ppl.models.vgdl.people.fitting import (
+    PARAMETERS,
+    VARIANTS,
+    Choices,
+    choices_in,
+    fit_choices,
+    preferred_variant,
+)
 from ppl.models.vgdl.syntax.disguise import disguise
 
 app = typer.Typer()
-LIMITS = Limits(lives=2, max_frames=120, frames_per_key=2)
+LONGER = "vault", "orchard", "quarry"
 
 
 @app.command()
@@ -63,18 +70,27 @@ def _drawn_policy(rng: np.random.Generator) -> Policy:
     return Policy(*map(float, np.where([False, True, False, True], expit(raw), np.exp(raw))))
 
 
-def _simulate(number: int, path: Path) -> None:
-    """Two levels of each bundled game, with advice. The worths are kept as the player had them, and as refitted."""
+def _sittings(number: int, advised: bool) -> Iterator[tuple[Game, list[str], Limits]]:
+    """Two levels of each bundled game with advice, or else longer at three of them without."""
+    for game in (disguise(load_game(name), number) for name in (bundled_games() if advised else LONGER)):
+        if advised:
+            yield replace(game, levels=game.levels[:2]), [write_advice(game, seed=number)], Limits(2, 120, 2)
+        else:
+            yield game, [], Limits(2, 250, 1)
+
+
+def _simulate(number: int, advised: bool, path: Path) -> None:
+    """The worths are kept as the player had them, and as the fit works them out."""
     policy, own, refitted = _drawn_policy(np.random.default_rng(number)), [], []
 
     def planner(learner: Learner) -> int:
         own.append(learner.key_worths())
         return policy(learner)
 
-    for game in (disguise(load_game(name), number) for name in bundled_games()):
-        advice, episodes = [write_advice(game, seed=number)], list[Episode]()
-        learner = Learner(1000 + number, frames_per_key=LIMITS.frames_per_key, advice=advice, planner=planner)
-        Match(replace(game, levels=game.levels[:2]), learner, LIMITS, number).play(on_episode=episodes.append)
+    for game, advice, limits in _sittings(number, advised):
+        episodes: list[Episode] = []
+        learner = Learner(1000 + number, frames_per_key=limits.frames_per_key, advice=advice, planner=planner)
+        Match(game, learner, limits, number).play(on_episode=episodes.append)
         refitted.append(choices_in(Recording(episodes, advice), seed=0))
     worths, keys = map(np.concatenate, zip(*refitted, strict=True))
     np.savez_compressed(
@@ -87,17 +103,20 @@ def _simulate(number: int, path: Path) -> None:
 def recovery(out: Path, players: int = 24, first: int = 0, group: int = 6, fit: bool = True) -> None:
     """The fit's seed is never the player's, so it must allow for the luck of the player's own inference."""
     configure_jax(one_core=True)
-    for number in range(first, players):
-        if not (path := out / f"player-{number}.npz").exists():
-            _simulate(number, path)
+    paths = [[out / f"{name}-{number}.npz" for name in ("unadvised", "advised")] for number in range(players)]
+    for number, advised in itertools.product(range(first, players), (False, True)):
+        if not paths[number][advised].exists():
+            _simulate(number, advised, paths[number][advised])
     if not fit:
         return
-    stored = [dict(np.load(out / f"player-{number}.npz")) for number in range(players)]
+    stored = [dict(np.load(advised)) for _, advised in paths]
+    whole = [
+        Choices(*(np.concatenate([np.load(p)[name] for p in own]) for name in Choices._fields))
+        for own in paths
+    ]
     truths, start = np.array([player["truth"] for player in stored]), time.process_time()
-    fitted = fit_choices(
-        {str(n): Choices(p["worths"], p["keys"]) for n, p in enumerate(stored)}, compare=False
-    )
-    decisions, seconds = np.mean([len(p["keys"]) for p in stored]), time.process_time() - start
+    fitted = fit_choices({str(number): own for number, own in enumerate(whole)}, compare=False)
+    decisions, seconds = np.mean([len(own.keys) for own in whole]), time.process_time() - start
     print(f"{players} players of {decisions:.0f} decisions each; {seconds:.0f} CPU s.", *fitted.problems)
     print("| parameter | correlation | intervals that cover |")
     figure = Figure(figsize=(10, 2.8), layout="constrained")
@@ -123,9 +142,7 @@ def recovery(out: Path, players: int = 24, first: int = 0, group: int = 6, fit: 
                 player["worths"], (odds.cumsum(1)[:, :-1] < rng.random((len(odds), 1))).sum(1)
             )
         groups = [dict(list(redrawn.items())[n : n + group]) for n in range(0, players, group)]
-        print(
-            f"| {name} | {', '.join(str(fit_choices(members).preferred) for members in groups)} |", flush=True
-        )
+        print(f"| {name} | {', '.join(str(preferred_variant(members)) for members in groups)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import asyncio
 import itertools
 import re
 import time
+from typing import Annotated
 
 import jax
 import numpy as np
@@ -47,8 +48,8 @@ def peer(name: str):
 
 def main(
     languages: int = 8,
-    particles: list[int] = typer.Option([200, 50, 10]),
-    peers: list[int] = typer.Option([], "--peer"),
+    particles: Annotated[list[int] | None, typer.Option()] = None,
+    peers: Annotated[list[int] | None, typer.Option("--peer")] = None,
 ) -> None:
     lm, rng = LanguageModel(MODEL), np.random.default_rng(0)
     cases = [language(rng) for _ in range(languages)]
@@ -60,7 +61,10 @@ def main(
 
     theirs = peer(MODEL) if peers else None
     print("| | particles | median error | worst | seconds | CPU seconds |")
-    for name, evidence, counts in (("Hearsay", ours, particles), ("genlm-control", theirs, peers)):
+    for name, evidence, counts in (
+        ("Hearsay", ours, particles or (200, 50, 10)),
+        ("genlm-control", theirs, peers or ()),
+    ):
         for count in counts:
             evidence(" A", 2)  # once, so that no row pays for loading
             start = time.perf_counter(), time.process_time()

@@ -14,9 +14,6 @@ from ppl.inference.execution import check_count
 from ppl.keys import Key
 
 S = TypeVar("S")
-NEGLIGIBLE = (
-    1e-7  # a branch with less than this share of the weight that has ended is thinned, though there is room
-)
 
 
 class Fork(NamedTuple):
@@ -44,9 +41,11 @@ def branching_filter(
     follow: Callable[[S, int], tuple[S, float] | None],
     num_particles: int,
     max_steps: int = 1000,
+    negligible: float = 1e-7,
 ) -> Branched[S]:
     """`fork` gets all the states of a step. `follow(state, branch)` makes a kept branch's state, with a further log
-    weight, or gives None for a dead end. The evidence is unbiased.
+    weight, or gives None for a dead end. A branch with a `negligible` share of the weight that has ended is thinned
+    though there is room. The evidence is unbiased.
     """
     check_count("num_particles", num_particles)
     rng, live, exact = np.random.default_rng(np.asarray(jax.random.key_data(key))), [(start, 0.0)], True
@@ -59,7 +58,7 @@ def branching_filter(
         branches = np.concatenate(
             [weight + own.log_weights for (_, weight), own in zip(live, forks, strict=True)]
         )
-        least = logsumexp(weights) + np.log(NEGLIGIBLE) if weights else -np.inf
+        least = logsumexp(weights) + np.log(negligible) if weights else -np.inf
         kept, kept_weights, roomy = thin(rng, branches, num_particles, least)
         starts = np.cumsum([0, *(len(own.log_weights) for own in forks)])
         parents = starts.searchsorted(kept, "right") - 1

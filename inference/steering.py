@@ -51,9 +51,10 @@ class _Writer:
         constraint: Any,
         potentials: Sequence[Potential],
         longest: int,
+        stop: str | None = None,
     ) -> None:
-        self._speller, self._branch = lm._guided(prompt, constraint)
-        self._ends, self._potentials, self._longest = np.array(lm.end_tokens), potentials, longest
+        self._speller, self._branch = lm._guided(prompt, constraint, stop)
+        self._ends, self._potentials, self._longest = np.array(self._speller.ends), potentials, longest
         self.root = _Prefix(self._speller.start, None, 0.0)
 
     def potential(self, text: str, complete: bool) -> float:
@@ -161,19 +162,30 @@ def steer(
     potentials: Sequence[Potential] = (),
     rejuvenation: int = 0,
     max_tokens: int | None = None,
+    stop: str | None = None,
+    negligible: float = 1e-7,
 ) -> Steered:
     """The target is `lm.score(prompt, text, complete=True)` over the constraint's texts, of up to `max_tokens`.
 
     Each `potential(text, complete)` adds to the log weight of a complete text. Of a beginning it is only a guide, and
-    -inf rules that out. `rejuvenation` is a number of Metropolis moves on each finished text.
+    -inf rules that out. `rejuvenation` is a number of Metropolis moves on each finished text. A text may also
+    end at a token that contains `stop`. Beginnings with a `negligible` share of the evidence so far are thinned.
     """
     if not isinstance(constraint, Regex | Grammar):
         raise InputError("the constraint must be a Regex or a Grammar")
+    if not 0 < negligible < 1:
+        raise InputError(f"negligible must be between 0 and 1, not {negligible}")
     check_count("rejuvenation", rejuvenation, 0)
     check_count("max_tokens", longest := LONGEST + 1 if max_tokens is None else max_tokens, 0)
-    writer = _Writer(lm, prompt, constraint, potentials, longest)
+    writer = _Writer(lm, prompt, constraint, potentials, longest, stop)
     found = branching_filter(
-        key, writer.root, writer.fork, writer.follow, num_particles, longest + (max_tokens is not None)
+        key,
+        writer.root,
+        writer.fork,
+        writer.follow,
+        num_particles,
+        longest + (max_tokens is not None),
+        negligible,
     )
     if found.unfinished and logsumexp([weight for _, weight in found.unfinished]) > found.log_evidence - 7:
         raise InputError(

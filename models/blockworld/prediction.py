@@ -139,7 +139,7 @@ def _by_rejection(key: Any, args: Any, count: int) -> Population | None:
 def _by_tempering(key: Any, args: Any) -> Population:
     redraws = repeat(kernel(_redraw_some, world), _REDRAWS)
     moves = cycle(kernel(_shuffle, world), kernel(proposal_mh, world, _one_more_or_fewer), redraws)
-    return tempered_smc(key, world, args, None, _PARTICLES, repeat(moves, _SWEEPS), ess_target=0.25)
+    return tempered_smc(key, world, args, None, _PARTICLES, repeat(moves, _SWEEPS))
 
 
 @gen

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
@@ -45,10 +46,15 @@ def _one_line(text: str) -> str:
 
 def translate_with(lm: LanguageModel, text: str, seed: int = 0) -> dict[Program, float]:
     """The likely programs for a description, with their probabilities, from a model that is shown a dozen examples."""
-    prompt = Chat(_one_line(text), _TASK, examples=list(_EXAMPLES.items()))
-    written = steer(
-        jax.random.key(seed), lm, prompt, _LANGUAGE, PARTICLES, potentials=[_sense], max_tokens=MAX_TOKENS
-    )
+    shots = (f"Scene: {scene}\nProgram: {program}" for scene, program in _EXAMPLES.items())
+    prompt = "\n\n".join([_TASK, *shots, f"Scene: {_one_line(text)}\nProgram: "])
+    settings: dict[str, Any] = {
+        "potentials": [_sense],
+        "max_tokens": MAX_TOKENS,
+        "stop": "\n",
+        "negligible": 0.01,
+    }
+    written = steer(jax.random.key(seed), lm, prompt, _LANGUAGE, PARTICLES, **settings)
     programs: Counter[Program] = Counter()
     for source, share in written.posterior.items():
         programs[Program(tuple(sorted(set(parse_program(source).conditions), key=str)))] += share  # type: ignore[assignment]

@@ -214,7 +214,7 @@ class LanguageModel:
         ends = complete and len(tokens) != max_tokens
         return Request(context, tokens, _checked(temperature), stops if ends else ())
 
-    def _guided(self, prompt: Prompt, constraint: Any) -> tuple["Speller", Brancher]:
+    def _guided(self, prompt: Prompt, constraint: Any, stop: str | None = None) -> tuple["Speller", Brancher]:
         """What steering needs: the tokens that may follow, and their odds."""
         with _needing_extra():
             from ppl.lm.spelling import Speller
@@ -225,7 +225,7 @@ class LanguageModel:
             with self._lock:
                 return branch(rows, wanted)
 
-        return Speller(self._tokens, prompt, constraint), locked
+        return Speller(self._tokens, prompt, constraint, stop), locked
 
     def _next_tokens(self, rows: Sequence[tuple[Prompt, Ids, float]]) -> np.ndarray:
         with self._lock:

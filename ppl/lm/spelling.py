@@ -40,7 +40,9 @@ def _guidance(tokens: Tokens) -> Any:
 
 
 class Speller:
-    def __init__(self, tokens: Tokens, prompt: Prompt, constraint: Regex | Grammar) -> None:
+    def __init__(self, tokens: Tokens, prompt: Prompt, constraint: Regex | Grammar, stop: str | None) -> None:
+        self.ends = tokens.stops(stop)
+        self._is_text = tokens.is_text & ~np.isin(np.arange(len(tokens.is_text)), self.ends)
         self._tokens, self._constraint = tokens, constraint
         self._encode = functools.lru_cache(maxsize=50_000)(lambda text: tokens.pair(prompt, text)[1])
         # The prompt's trailing space, or one that the tokenizer adds, comes before the text.
@@ -106,7 +108,7 @@ class Speller:
             return np.zeros(0, int)
         flags = np.unpackbits(np.frombuffer(draft.matcher.compute_bitmask(), np.uint8), bitorder="little")
         self._checked(draft.matcher)
-        return np.flatnonzero(flags[: len(self._tokens.is_text)] & self._tokens.is_text).astype(np.int32)
+        return np.flatnonzero(flags[: len(self._is_text)] & self._is_text).astype(np.int32)
 
     def _sound(self, draft: Draft, ids: Sequence[int]) -> Any:
         spellings = self._tokens.spellings

@@ -30,7 +30,8 @@ VARIANTS = {
     "neither": (1, 1, 0, 0),
 }
 BLOCK = 20  # decisions that are held out together
-CHAINS, WARMUP, DRAWS = 2, 400, 600
+THOROUGH = {"num_chains": 2, "num_warmup": 400, "num_draws": 600}
+BRIEF = {"num_chains": 1, "num_warmup": 150, "num_draws": 150}  # a mean prediction needs few draws
 
 
 class Choices(NamedTuple):
@@ -139,15 +140,14 @@ def fit_choices(by_player: dict[str, Choices], seed: int = 0, compare: bool = Tr
     if not any(len(own.keys) for own in by_player.values()):
         raise InputError("there are no decisions to fit: no episode goes past its first frame")
     data = _Data(list(by_player.values()))
-    typical, own, problems = data.posterior(seed, np.ones(len(data.keys), bool), VARIANTS["full"])
+    typical, own, problems = data.posterior(seed, np.ones(len(data.keys), bool), VARIANTS["full"], THOROUGH)
     log_odds = data.log_odds(np.median(own, 0)[None])
 
     def summary(name: str, draws: np.ndarray, mine: np.ndarray) -> PlayerFit:
         worths, count = data.worths[data.rows[mine]], int(mine.sum())
-        matters = True, True, worths[:, :, 1].any(), (worths[:, 0] != worths[:, 1]).any()
         estimates: Any = [
             Estimate(*np.quantile(column, (0.5, 0.05, 0.95)).tolist()) if flag else None
-            for column, flag in zip(draws.T, matters, strict=True)
+            for column, flag in zip(draws.T, _matter(worths), strict=True)
         ]
         return PlayerFit(
             name, count, *estimates, float(log_odds[mine].sum()), -count * float(np.log(len(Action)))
@@ -155,23 +155,34 @@ def fit_choices(by_player: dict[str, Choices], seed: int = 0, compare: bool = Tr
 
     group = summary("", typical, np.ones(len(data.keys), bool))
     players = [summary(name, own[:, n], data.players[data.rows] == n) for n, name in enumerate(by_player)]
-    names = [
-        name
-        for name, used in VARIANTS.items()
-        if (used[3] or group.advice) and (used[2] or group.exploration)
-    ]
-    variants = _compare(data, seed, names) if compare and len(names) > 1 and data.blocks.max() > 0 else ()
-    close = [v for v in variants if -v.difference <= 2 * v.standard_error]
-    preferred = min(close, key=lambda v: (sum(VARIANTS[v.variant]), -v.held_out)).variant if close else None
-    return Fit(group, tuple(players), variants, preferred, problems)
+    variants = _compare(data, seed) if compare else ()
+    return Fit(group, tuple(players), variants, _preferred(variants), problems)
 
 
-def _compare(data: "_Data", seed: int, names: list[str]) -> tuple[Comparison, ...]:
+@on_cpu
+def preferred_variant(by_player: dict[str, Choices], seed: int = 0) -> str | None:
+    return _preferred(_compare(_Data(list(by_player.values())), seed))
+
+
+def _preferred(variants: tuple[Comparison, ...]) -> str | None:
+    close = [own for own in variants if -own.difference <= 2 * own.standard_error]
+    return min(close, key=lambda own: (sum(VARIANTS[own.variant]), -own.held_out)).variant if close else None
+
+
+def _matter(worths: np.ndarray) -> tuple[bool, ...]:
+    """For each parameter, whether any of these decisions depends on it."""
+    return True, True, bool(worths[:, :, 1].any()), bool((worths[:, 0] != worths[:, 1]).any())
+
+
+def _compare(data: "_Data", seed: int) -> tuple[Comparison, ...]:
     """Every other block of each player's decisions is predicted from the rest, and then the other way round."""
+    names = [name for name, used in VARIANTS.items() if all(np.logical_or(used, _matter(data.worths)))]
+    if len(names) < 2 or not data.blocks.max():
+        return ()
     scores = np.zeros((len(names), data.blocks.max() + 1))
     for number, name in enumerate(names):
         for held in (data.blocks % 2 == 0, data.blocks % 2 == 1):
-            log_odds = data.log_odds(data.posterior(seed, ~held, VARIANTS[name])[1][::10])
+            log_odds = data.log_odds(data.posterior(seed, ~held, VARIANTS[name], BRIEF)[1][::2])
             np.add.at(scores[number], data.blocks[held], log_odds[held])
     gaps = scores - scores[scores.sum(1).argmax()]
     return tuple(
@@ -198,7 +209,7 @@ class _Data:
         self.blocks = np.cumsum(np.concatenate([np.arange(size) % BLOCK == 0 for size in sizes])) - 1
 
     def posterior(
-        self, seed: int, fitted: np.ndarray, used: tuple[int, ...]
+        self, seed: int, fitted: np.ndarray, used: tuple[int, ...], effort: dict[str, Any]
     ) -> tuple[Any, Any, tuple[str, ...]]:
         """Draws of the typical player's parameters and of each player's, and the sampler's problems."""
         counts = np.zeros((len(self.players), len(Action)), np.float32)
@@ -213,9 +224,7 @@ class _Data:
                 jax.random.key(seed),
                 players_model,
                 args,
-                num_chains=CHAINS,
-                num_warmup=WARMUP,
-                num_draws=DRAWS,
+                **effort,
                 max_tree_depth=7,
             )
         centres = np.reshape(chains["centres"], (-1, 1, len(PARAMETERS)))

@@ -22,7 +22,7 @@ _GROUP_NAMES = {MOVING: "moving", STILL: "stationary", OTHERS: "other", EVERY_MO
 
 
 UNSAID = "Good luck with the game."
-BIAS = 0.5  # all of it would make too much of an ending that is merely rare
+BIAS = 0.5  # the power of a model's own liking for an ending that is divided out first
 
 
 class LanguageModelListener:
@@ -57,7 +57,7 @@ class LanguageModelListener:
         return heard
 
     def _ask(self, question: Question, cases: list[tuple[str, tuple[str, ...]]]) -> np.ndarray:
-        """A model favours some endings whatever it is told, so its odds after empty advice are partly divided out."""
+        """A confidence is how far the text raises an ending above its chance after empty advice."""
         wordings = [[_GROUP_NAMES.get(name, name) for name in names] for _, names in cases]
         endings = [
             [f" {ending.format(*names)}" for ending in question.endings.values()] for names in wordings
@@ -65,7 +65,8 @@ class LanguageModelListener:
         prompts = [[[question.prompt(text, names)] for (text, _), names in zip(cases, wordings, strict=True)]]
         prompts.append([[question.prompt(UNSAID, names)] for names in wordings])
         told, untold = self.model.score(prompts, endings)  # type: ignore[arg-type]
-        return softmax(told - BIAS * untold, axis=1)
+        odds, usual = (softmax(scores - BIAS * untold, axis=1) for scores in (told, untold))
+        return np.maximum(odds - usual, 0) / np.maximum(1 - usual, 1e-6)
 
     def log_likelihood(self, message: str, games: Sequence[Game]) -> np.ndarray:
         """log P(message | theory) for each game."""
