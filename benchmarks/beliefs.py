@@ -1,4 +1,4 @@
-"""Whether a theorist's beliefs are right: its predictions of fresh play, and the calibration of its probabilities."""
+"""Whether a learner's beliefs are right: its predictions of fresh play, and the calibration of its probabilities."""
 
 import copy
 from collections.abc import Iterable, Iterator

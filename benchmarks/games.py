@@ -107,7 +107,7 @@ def main(
     results: dict[str, list[dict[str, Any]]] = {game.name: [] for game in loaded}
     for seed in range(first_seed, first_seed + seeds):
         for game in loaded:
-            path = out / f"{'oracle' if oracle else 'theorist'}-{game.name}-{seed}.json"
+            path = out / f"{'oracle' if oracle else 'learner'}-{game.name}-{seed}.json"
             if not path.exists():
                 own = Limits(
                     **{"max_frames": max_frames, "frames_per_key": frames_per_key}

@@ -9,6 +9,7 @@ Each player is saved in FOLDER, so the script resumes, and several copies can sh
 import io
 import itertools
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,17 @@ from scipy.special import expit, logit
 
 from ppl.files import write_atomically
 from ppl.models.figures import save_figure
-from ppl.models.vgdl import Episode, Learner, Policy, Recording, bundled_games, learn, load_game, write_advice
+from ppl.models.vgdl import (
+    Episode,
+    Game,
+    Learner,
+    Policy,
+    Recording,
+    bundled_games,
+    learn,
+    load_game,
+    write_advice,
+)
 from ppl.models.vgdl import regressors as rows_of
 from ppl.models.vgdl.agent.match import Limits, Match
 from ppl.models.vgdl.agent.policy import key_odds
@@ -131,7 +142,7 @@ def recovery(out: Path, players: int = 24, first: int = 0, group: int = 6, fit: 
         axes.spines[["top", "right"]].set_visible(False)
     save_figure(figure, out / "recovery.png")
 
-    # For each variant, the same situations with keys drawn afresh from it.
+    # For each variant, the advised sittings' situations with keys drawn afresh from it.
     print("| true variant | preferred, in each group |")
     rng = np.random.default_rng(0)
     for name, used in VARIANTS.items():

@@ -20,7 +20,6 @@ COVERED, MOST_PROGRAMS = 0.95, 8
 _LANGUAGE = Grammar(PRINTED_GRAMMAR)
 _TASK = "Write each description of blocks on a table as a program. #[...] counts some blocks or stacks."
 _EXAMPLES = {
-    "Five red towers stand there.": "#[red stack] = 5",
     "There are yellow cubes on the right, and no red ones.": "#[right yellow block] > 0; #[red block] = 0",
     "Most towers are short.": "#[short stack] > #[stack]/2",
     "I see three short yellow piles and one red pile.": "#[short yellow stack] = 3; #[red stack] = 1",
@@ -36,6 +35,8 @@ _EXAMPLES = {
     "Four piles of yellow cubes are on the left, and two very tall piles of red cubes are on the right.": (
         "#[left yellow stack] = 4; #[right very_tall red stack] = 2"
     ),
+    "The table has six stacks of yellow blocks.": "#[yellow stack] = 6",
+    "Five red towers stand there.": "#[red stack] = 5",
 }
 
 

@@ -81,9 +81,8 @@ class Tallies:
         np.maximum.at(
             self.most_spawned, kinds, alive[:, Record.SPAWNED] + (alive[:, Record.CHILD] != UNKNOWN)
         )
-        np.maximum(
-            self.most_at_once, np.bincount(kinds, minlength=K), out=self.most_at_once, casting="unsafe"
-        )
+        present = np.bincount(np.append(kinds, event.births[:, 0]), minlength=K)
+        np.maximum(self.most_at_once, present, out=self.most_at_once, casting="unsafe")
 
     def _count_contacts(self, event: Transition) -> None:
         kinds = event.kinds

@@ -32,7 +32,7 @@ class Belief(NamedTuple):
 
 @dataclass(frozen=True)
 class Beliefs:
-    """What a theorist has concluded. Types are named after their colours, in lower case."""
+    """What a learner has concluded. Types are named after their colours, in lower case."""
 
     game: Game  # the best theory
     statements: tuple[Belief, ...]

@@ -9,6 +9,7 @@ import numpy as np
 from ..perception.journal import MAX_LEDGERS, MAX_SCENES, SPARE_LEDGERS
 from ..perception.records import UNKNOWN
 from ..perception.scenes import Header
+from .counts import CONTRADICTION
 from .endings import Boards
 from .likelihood import Experience, Fit, fit
 from .replay import EXCEPTION
@@ -21,7 +22,8 @@ class Gains(NamedTuple):
     """In log likelihood. The first axis is the theory."""
 
     scenes: np.ndarray  # [theory, scene that the frame touched]
-    counts: np.ndarray
+    rates: np.ndarray  # of births and pursuits
+    extremes: np.ndarray  # such as a sprite's outliving its limit
     endings: np.ndarray
     faults: np.ndarray  # how many more it has
 
@@ -36,19 +38,22 @@ class Bridge:
         self._is_contact = new.scenes.headers[self.touched, Header.CONTACT] != 0
 
     def gains(self, theories: list[Theory]) -> Gains:
-        def gain(before: Fit, after: Fit) -> tuple[np.ndarray, float, float, int]:
+        def gain(before: Fit, after: Fit) -> tuple[np.ndarray, float, float, float, int]:
             scenes = (after.scores - before.scores)[: len(self.touched)].astype(float)
             endings = EXCEPTION * float(after.wrong_endings - before.wrong_endings)
-            counts = float(after.counted) - float(before.counted)
-            return scenes, counts, endings, after.faults - before.faults
+            extremes = CONTRADICTION * (
+                int(after.contradicted).bit_count() - int(before.contradicted).bit_count()
+            )
+            rates = float(after.counted) - float(before.counted) - extremes
+            return scenes, rates, extremes, endings, after.faults - before.faults
 
         rows = [gain(*(fit(theory, self._known, end) for end in self._ends)) for theory in theories]
         return Gains(*map(np.array, zip(*rows, strict=True)))
 
-    def by_part(self, gains: Gains, scenes: np.ndarray, counts: bool, endings: bool) -> np.ndarray:
+    def by_part(self, gains: Gains, scenes: np.ndarray, rates: bool, rest: bool) -> np.ndarray:
         """[part, theory], of the flagged scenes. An event without a contact speaks of classes."""
         alone, contacts = (gains.scenes @ (scenes & flags) for flags in (~self._is_contact, self._is_contact))
-        return np.array([alone + counts * gains.counts, contacts, endings * gains.endings])
+        return np.array([alone + rates * gains.rates + rest * gains.extremes, contacts, rest * gains.endings])
 
     def sharpest(self, gains: Gains) -> np.ndarray:
         """Flags for the scenes that cost some theory dearly, as far as there is room to keep their old selves."""
@@ -58,7 +63,7 @@ class Bridge:
         return flags
 
     def partway(self, flags: np.ndarray, power: float) -> Experience:
-        """The new experience, in which the flagged scenes and the outcomes have moved only so far from the old."""
+        """The new experience, in which all but the other scenes and the rates has moved only so far from the old."""
         old, new = self.old.scenes, self.new.scenes
         headers, powers, idle, rests = map(np.copy, (new.headers, new.powers, new.idle, new.rests))
         powers[self.touched[flags]], count = power, int(new.count)
@@ -77,7 +82,9 @@ class Bridge:
                     )
                 count += 1
         scenes = new._replace(count=np.int32(count), headers=headers, powers=powers, idle=idle, rests=rests)
-        return replace(self.new, scenes=scenes, boards=self._boards(power))
+        extremes = np.array([self.new.counts.extremes[0], self.old.counts.extremes[0]])
+        counts = self.new.counts._replace(extremes=extremes, power=np.float32(power))
+        return replace(self.new, scenes=scenes, counts=counts, boards=self._boards(power))
 
     def _boards(self, power: float) -> Boards:
         weights: Counter[tuple[int, ...]] = Counter()

@@ -17,17 +17,17 @@ CONTRADICTION = 10 * EXCEPTION  # of a count, which no slip of perception can ca
 
 
 class Counts(NamedTuple):
-    """The tallies that have these names."""
+    """From the tallies."""
 
     chances: Any
     births_on_beat: Any
-    oldest: Any
-    most_spawned: Any
-    most_at_once: Any
+    extremes: Any  # [now or earlier, oldest or most spawned or most at once, kind]
+    power: Any  # the weight of those now, against the earlier
 
 
 def counts_of(tallies: Tallies) -> Counts:
-    return Counts._make(getattr(tallies, name) for name in Counts._fields)
+    extremes = np.array([[tallies.oldest, tallies.most_spawned, tallies.most_at_once]] * 2)
+    return Counts(tallies.chances, tallies.births_on_beat, extremes, np.float32(1))
 
 
 def score_counts(
@@ -41,12 +41,18 @@ def score_counts(
             trait_of(program, kind, lambda traits, name=name: getattr(traits, name))  # type: ignore[misc]
             for name in ("expires", "spawns", "grace")
         )
-        wrong = (expires != 0) & (at(counts.oldest, kind) >= kinds.limit[kind] + grace)
-        wrong |= (spawns != 0) & (at(counts.most_spawned, kind) >= kinds.total[kind] + grace)
-        wrong |= (kinds.singleton[kind] != 0) & (at(counts.most_at_once, kind) > 1)
+
+        def is_contradicted(when: int) -> Scalar:
+            oldest, most_spawned, most_at_once = (at(counts.extremes, when, row, kind) for row in range(3))
+            wrong = (expires != 0) & (oldest >= kinds.limit[kind] + grace)
+            wrong |= (spawns != 0) & (most_spawned >= kinds.total[kind] + grace)
+            return wrong | ((kinds.singleton[kind] != 0) & (most_at_once > 1))
+
+        wrong = is_contradicted(0)
+        cost = CONTRADICTION * (counts.power * f32(wrong) + (1 - counts.power) * f32(is_contradicted(1)))
         total = program.memory.choose(spawns != 0, lambda: _spawning(program, counts, kind), 0.0)
         pursuit = at(steps, kind, chaser[kind] - 1, kinds.stype[kind], kinds.fleeing[kind])
-        total += jnp.where(chaser[kind] != 0, pursuit, 0.0) + CONTRADICTION * f32(wrong)
+        total += jnp.where(chaser[kind] != 0, pursuit, 0.0) + cost
         return so_far[0] + total, so_far[1] | i32(wrong) << kind
 
     return program.memory.fold(count, add, (0.0, 0))

@@ -44,6 +44,8 @@ _EDITS = [
     Edit(PAIR, 1, a=[Field.CLASS, Field.SPEED, Field.COOLDOWN], ab=_FIRST),
     Edit(PAIR, 1, a=[Field.SPEED, Field.COOLDOWN], ab=_BOTH, ba=_BOTH),
     Edit(PAIR, 1.5, b=[Field.CLASS, Field.STYPE], ab=_FIRST),
+    # A spawner that seems slow may only be waiting for its one child to go.
+    Edit(PAIR, 0.3, a=[Field.COOLDOWN, Field.BEAT, Field.PROB], b=[Field.SINGLETON]),
     Edit(COLOR, 4, a=_BEHAVIOUR),
     Edit(COLOR, 2, a=[Field.CLASS, Field.ORIENTATION, Field.LATE]),
     Edit(COLOR, 2, a=[Field.CLASS, Field.AVATAR_CLASS, Field.STYPE, Field.FLEEING, Field.LATE]),

@@ -29,6 +29,7 @@ def faults_of(fit: Fit, scenes: Scenes, capacity: int) -> Focus:
     )
     cast /= np.maximum(cast.sum(1, keepdims=True) - 1, 1)
     pairs = (3 * own.T @ cast + 2 * cast.T @ own + cast.T @ cast) * (1 - 0.7 * np.eye(capacity))
+    pairs += 5 * kinds_in(fit.contradicted)[:capacity]
     colors = 3 * own.sum(0) + cast.sum(0) + 5 * kinds_in(fit.contradicted)[:capacity]
     # A fault that shows in one scene is worth nearly as much as one that shows in many.
     return Focus(

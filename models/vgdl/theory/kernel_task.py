@@ -99,7 +99,7 @@ def exact_features(prior: Tables, evidence: Evidence) -> np.ndarray:
 
 
 def rules_task() -> Task:
-    """The posterior over a tiny game's rules, by the game theorist's own moves."""
+    """The posterior over a tiny game's rules, by the game learner's own moves."""
     args, aim = tiny_problem()
 
     def statistic(trace: Trace) -> jax.Array:

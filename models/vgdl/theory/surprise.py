@@ -30,7 +30,10 @@ FIRST_RUNG, RUNG = (
     1.5,
     1.5,
 )  # the nats that the first step brings in, and the factor from one power to the next
-RUNG_MOVES = 200
+RUNG_MOVES = 300
+MOST_FAILURES = (
+    3  # frames in a row that stayed unexplained, after which it waits for the best theory to explain one
+)
 LONGEST_PAUSE = 40  # frames between moves
 NOTABLE = 0.1  # nats
 ROUNDS, ROUND_MOVES = (
@@ -57,7 +60,7 @@ class Forecaster:
         self._mind, self._rng = theorist, np.random.default_rng([theorist.seed, 7])
         self._experience: Experience = jax.tree.map(np.array, theorist.target.experience)
         self._context: Any = None  # what is known and told
-        self._capacity = self._moved_at = 0
+        self._capacity = self._moved_at = self._failures = 0
 
     @on_cpu
     def weigh(self) -> News:
@@ -134,11 +137,10 @@ class Forecaster:
         return np.diff(totals)
 
     def _needs_degrees(self, bridge: Bridge, gains: Gains, total: np.ndarray) -> bool:
-        """Not if the search for the best theory found no explanation either."""
         weights, odds = softmax(self._log_weights), np.exp(total - total.max())
         if (weights @ odds) ** 2 > 0.3 * (weights @ odds**2) and weights @ (gains.faults > 0) < 0.6:
             return False
-        return bool(bridge.gains([self._mind.best]).faults[0] < max(gains.faults.min(), 1))
+        return self._failures < MOST_FAILURES or bridge.gains([self._mind.best]).faults[0] <= 0
 
     def _by_degrees(self, bridge: Bridge, gains: Gains, target: Target) -> tuple[np.ndarray, Gains]:
         """The log evidence by part, and the gains of the particles that it ends with."""
@@ -153,6 +155,7 @@ class Forecaster:
             evidence, power = evidence + self._weigh_by((higher - power) * parts), higher
             self._step(target._replace(experience=bridge.partway(sharp, power)), aim, RUNG_MOVES)
             gains = bridge.gains(self._theories)
+        self._failures = (self._failures + 1) * (gains.faults.min() > 0)
         return evidence, gains
 
     def _note_entropies(self, bridge: Bridge, varied: np.ndarray, taught: np.ndarray) -> None:

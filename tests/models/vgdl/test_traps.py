@@ -1,4 +1,4 @@
-"""Small games, each built around one way for a theorist to fool itself or get stuck."""
+"""Small games, each built around one way for a learner to fool itself or get stuck."""
 
 from dataclasses import replace
 
