@@ -188,7 +188,8 @@ class LanguageModel:
         with self._lock:
             distinct = {row: self._request(*row) for row in dict.fromkeys(rows)}
             possible = [request for request in distinct.values() if request]
-            scores, size = {}, self._backend.at_once
+            scores: dict[Any, float] = {}
+            size = self._backend.at_once
             for start in range(0, len(possible), size):  # so that a server that dies loses only the last few
                 part = possible[start : start + size]
                 scores.update(zip(part, self._cache.scores(part, self._backend.scores), strict=True))

@@ -12,7 +12,11 @@ from ppl.errors import InputError
 from ppl.lm.constraints import Grammar, Regex
 from ppl.lm.tokens import Ids, Prompt, Tokens
 
-_LIMITS = {"max_items_in_row": 200_000, "step_max_items": 20_000_000, "step_lexer_fuel": 20_000_000}
+_LIMITS: dict[str, Any] = {
+    "max_items_in_row": 200_000,
+    "step_max_items": 20_000_000,
+    "step_lexer_fuel": 20_000_000,
+}
 _LIMITS |= {"initial_lexer_fuel": 100_000_000, "max_grammar_size": 5_000_000}
 
 

@@ -42,10 +42,10 @@ class LanguageModelListener:
     def _hear(self, sentences: Sequence[Words], player: str) -> list[dict[Claim, float]]:
         cases: list[list[tuple[int, tuple[str, ...]]]] = [[], [], []]
         for number, sentence in enumerate(sentences):
-            names = [name for name in dict.fromkeys(sentence.names) if name != player]
+            others = [name for name in dict.fromkeys(sentence.names) if name != player]
             cases[0].append((number, ()))
-            cases[1] += [(number, (name,)) for name in names]
-            cases[2] += [(number, pair) for a, b in itertools.pairwise(names) for pair in ((a, b), (b, a))]
+            cases[1] += [(number, (name,)) for name in others]
+            cases[2] += [(number, pair) for a, b in itertools.pairwise(others) for pair in ((a, b), (b, a))]
         heard: list[dict[Claim, float]] = [{} for _ in sentences]
         for questions, own in zip((OF_THE_GAME, OF_A_COLOR, OF_A_PAIR), cases, strict=True):
             for question in questions if own else ():
