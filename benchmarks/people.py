@@ -98,11 +98,14 @@ def _simulate(number: int, advised: bool, path: Path) -> None:
         own.append(learner.key_worths())
         return policy(learner)
 
-    for game, advice, limits in _sittings(number, advised):
+    for sitting, (game, advice, limits) in enumerate(_sittings(number, advised)):
         episodes: list[Episode] = []
-        learner = Learner(1000 + number, frames_per_key=limits.frames_per_key, advice=advice, planner=planner)
+        seed = (
+            1000 * (number + 1) + 100 * advised + sitting
+        )  # or the sittings would share their draws of keys
+        learner = Learner(seed, frames_per_key=limits.frames_per_key, advice=advice, planner=planner)
         Match(game, learner, limits, number).play(on_episode=episodes.append)
-        refitted.append(choices_in(Recording(episodes, advice), seed=0))
+        refitted.append(choices_in(Recording(episodes, advice), seed=sitting))
     worths, keys = map(np.concatenate, zip(*refitted, strict=True))
     np.savez_compressed(
         file := io.BytesIO(), truth=list(vars(policy).values()), own=own, worths=worths, keys=keys

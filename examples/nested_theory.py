@@ -21,6 +21,6 @@ def busyness(evidence):
 start = importance(jax.random.key(0), busyness, (learner.evidence(),), None, 4)
 move = cycle(learner.moves(busyness), kernel(mh, busyness, "rate"))
 chains = run_chains(
-    jax.random.key(1), move, start, 3000, burn_in=500, record=lambda trace: {"rate": trace["rate"]}
+    jax.random.key(1), move, start, 4000, burn_in=500, record=lambda trace: {"rate": trace["rate"]}
 )
 print(f"A pair of colours has a rule with probability {chains['rate'].mean():.2f}")

@@ -67,4 +67,6 @@ elif __name__ == "__main__":
     print(f"Won {result.levels_won} of {result.levels} levels.")
     for belief in result.beliefs.statements:
         print(f"{belief.probability:4.0%}  {belief.text}")
+    uses = [weight for weight, game in result.beliefs.samples if "killBoth" in {r.effect for r in game.rules}]
+    print(f"{sum(uses):4.0%}  Some rule is a killBoth.")  # two of killSprite would look the same
     print(result.advice)

@@ -16,6 +16,7 @@ from ppl.models.blockworld.translation import check_length
 
 PARTICLES, MAX_TOKENS = 12, 90
 LIKELY = 0.01  # the least probability, to the model, of its best program
+EVIDENCE = 10  # the least factor by which the description must raise that program's odds
 COVERED, MOST_PROGRAMS = 0.95, 8
 _LANGUAGE = Grammar(PRINTED_GRAMMAR)
 _TASK = "Write each description of blocks on a table as a program. #[...] counts some blocks or stacks."
@@ -45,10 +46,14 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
+def _prompt(text: str) -> str:
+    shots = (f"Scene: {scene}\nProgram: {program}" for scene, program in _EXAMPLES.items())
+    return "\n\n".join([_TASK, *shots, f"Scene: {_one_line(text)}\nProgram: "])
+
+
 def translate_with(lm: LanguageModel, text: str, seed: int = 0) -> dict[Program, float]:
     """The likely programs for a description, with their probabilities, from a model that is shown a dozen examples."""
-    shots = (f"Scene: {scene}\nProgram: {program}" for scene, program in _EXAMPLES.items())
-    prompt = "\n\n".join([_TASK, *shots, f"Scene: {_one_line(text)}\nProgram: "])
+    prompt = _prompt(text)
     settings: dict[str, Any] = {
         "potentials": [_sense],
         "max_tokens": MAX_TOKENS,
@@ -56,15 +61,19 @@ def translate_with(lm: LanguageModel, text: str, seed: int = 0) -> dict[Program,
         "negligible": 0.01,
     }
     written = steer(jax.random.key(seed), lm, prompt, _LANGUAGE, PARTICLES, **settings)
+    # A weak model repeats its examples whatever it is given, so it is also asked about no description.
+    best = max(written.posterior, key=written.posterior.__getitem__)
+    told, untold = np.exp(lm.score([prompt, _prompt("N/A")], best + "\n"))
+    if told < LIKELY or told * (1 - untold) < EVIDENCE * untold * (1 - told):
+        raise InputError(
+            f"{lm.name} finds no program likely for this description: its best has probability {told:.1g}, "
+            f"and {untold:.1g} without the description"
+        )
     programs: Counter[Program] = Counter()
     for source, share in written.posterior.items():
         programs[Program(tuple(sorted(set(parse_program(source).conditions), key=str)))] += share  # type: ignore[assignment]
     likeliest = dict(programs.most_common(MOST_PROGRAMS))
     shares = np.array(list(likeliest.values()))
-    if (best := shares[0] * np.exp(written.log_evidence)) < LIKELY:
-        raise InputError(
-            f"{lm.name} finds no program likely for this description: its best has probability {best:.1g}"
-        )
     count = shares.cumsum().searchsorted(COVERED) + 1
     return dict(zip(likeliest, (shares[:count] / shares[:count].sum()).tolist(), strict=False))
 

@@ -118,6 +118,14 @@ def fit(
     compare: Annotated[
         bool, typer.Option(help="Compare variants of the model by held-out likelihood.")
     ] = True,
+    replays: Annotated[
+        int,
+        typer.Option(
+            min=1,
+            max=100,
+            help="Learners that replay each sitting. One is quicker, but overstates the lapse.",
+        ),
+    ] = 3,
     prior: PriorFile = None,
     particles: Particles = None,
     moves: Moves = None,
@@ -136,7 +144,7 @@ def fit(
     variant = variant_of("default", prior, particles, moves, exploration)
     recordings = _recordings(episodes, advice, advice_file, frames_per_key)
     with results_in(out, ("fit.json", "fit.png"), overwrite) as folder:
-        fitted = fit_players(recordings, seed, compare, _announce, **vars(variant))
+        fitted = fit_players(recordings, seed, compare, _announce, replays, **vars(variant))
         record = fits.fit_as_json(fitted)
         if folder:
             stored = {"format": fits.FORMAT, "version": fits.VERSION, **record}

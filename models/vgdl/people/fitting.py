@@ -29,6 +29,7 @@ VARIANTS = {
     "no exploration": (1, 1, 0, 1),
     "neither": (1, 1, 0, 0),
 }
+REPLAYS = 3  # a player's own inference had its luck, so the likelihood averages over several learners'
 BLOCK = 20  # decisions that are held out together
 THOROUGH = {"num_chains": 2, "num_warmup": 400, "num_draws": 600}
 BRIEF = {"num_chains": 1, "num_warmup": 150, "num_draws": 150}  # a mean prediction needs few draws
@@ -37,7 +38,7 @@ BRIEF = {"num_chains": 1, "num_warmup": 150, "num_draws": 150}  # a mean predict
 class Choices(NamedTuple):
     """One player's decisions. They take most of the time to work out, and do not depend on what is fitted."""
 
-    worths: np.ndarray  # [decision, unadvised or advised, winning or exploring, key]
+    worths: np.ndarray  # [decision, replay, unadvised or advised, winning or exploring, key]
     keys: np.ndarray
 
 
@@ -95,6 +96,11 @@ def _natural(raw: Any, used: Any) -> Any:
     return jnp.where(_IS_SHARE, jax.nn.sigmoid(raw), jnp.exp(raw)) * used
 
 
+def _odds(worths: Any, parameters: Any, xp: Any) -> Any:
+    temperature, lapse, exploration, advice = parameters.T[..., None, None]
+    return key_odds(worths, temperature, lapse, exploration, advice, xp).mean(1)
+
+
 @gen
 def players_model(rows: _Rows, num_players: int, used: Any) -> tuple[jax.Array, jax.Array]:
     """Returns the typical player's parameters, and each player's. A variant has 0 in `used` for a weight it lacks."""
@@ -104,19 +110,23 @@ def players_model(rows: _Rows, num_players: int, used: Any) -> tuple[jax.Array, 
         spreads = sample("spreads", dist.LogNormal(np.log(WIDTHS / 2), 0.5))
         raw = sample("players", dist.Normal(centres, spreads).expand((num_players, len(PARAMETERS))))
     own = _natural(raw, used)
-    temperature, lapse, exploration, advice = own[rows.players].T[..., None]
-    odds = key_odds(rows.worths, temperature, lapse, exploration, advice, jnp)
-    factor("keys", (rows.counts * jnp.log(odds + 1e-30)).sum())
+    factor("keys", (rows.counts * jnp.log(_odds(rows.worths, own[rows.players], jnp) + 1e-30)).sum())
     return _natural(centres, used), own
 
 
-def choices_in(recording: Recording, seed: int = 0, **settings: Any) -> Choices:
-    steps = recording.replay(recording.learner(seed, **settings))
-    made = [
-        (worths, recording.episodes[n].actions[frame - 1]) for n, frame, worths in steps if worths is not None
+def choices_in(recording: Recording, seed: int = 0, replays: int = REPLAYS, **settings: Any) -> Choices:
+    if not isinstance(replays, int) or not 1 <= replays <= 100:
+        raise InputError(f"replays must be from 1 to 100, not {replays!r}")
+    keys = [
+        episode.actions[frame - 1]
+        for number, episode in enumerate(recording.episodes)
+        for frame in sorted(recording.decisions(number))
     ]
-    worths = np.reshape([worths for worths, _ in made], (-1, 2, 2, len(Action)))
-    return Choices(worths, np.array([key for _, key in made], int))
+    learners = (recording.learner(seed * replays + number, **settings) for number in range(replays))
+    worths = [[own for _, _, own in recording.replay(learner) if own is not None] for learner in learners]
+    return Choices(
+        np.reshape(worths, (replays, len(keys), 2, 2, len(Action))).swapaxes(0, 1), np.array(keys, int)
+    )
 
 
 def fit_players(
@@ -124,13 +134,14 @@ def fit_players(
     seed: int = 0,
     compare: bool = True,
     on_recording: Callable[[Recording], None] = lambda recording: None,
+    replays: int = REPLAYS,
     **settings: Any,
 ) -> Fit:
     """Recordings with the same `player` share parameters. `settings` are those of `Learner`, such as `prior`."""
     by_player: dict[str, list[Choices]] = {}
     for recording in recordings:
         on_recording(recording)
-        by_player.setdefault(recording.player, []).append(choices_in(recording, seed, **settings))
+        by_player.setdefault(recording.player, []).append(choices_in(recording, seed, replays, **settings))
     joined = {name: Choices(*map(np.concatenate, zip(*own, strict=True))) for name, own in by_player.items()}
     return fit_choices(joined, seed, compare)
 
@@ -171,7 +182,7 @@ def _preferred(variants: tuple[Comparison, ...]) -> str | None:
 
 def _matter(worths: np.ndarray) -> tuple[bool, ...]:
     """For each parameter, whether any of these decisions depends on it."""
-    return True, True, bool(worths[:, :, 1].any()), bool((worths[:, 0] != worths[:, 1]).any())
+    return True, True, bool(worths[..., 1, :].any()), bool((worths[:, :, 0] != worths[:, :, 1]).any())
 
 
 def _compare(data: "_Data", seed: int) -> tuple[Comparison, ...]:
@@ -197,7 +208,7 @@ class _Data:
         sizes = [len(own.keys) for own in choices]
         # Which key has which worths makes no difference, so they are sorted, and more decisions are alike.
         order = np.lexsort(np.moveaxis(worths.reshape(len(keys), -1, len(Action)), 1, 0))
-        worths = np.take_along_axis(worths, order[:, None, None], -1)
+        worths = np.take_along_axis(worths, order[:, None, None, None], -1)
         table = np.column_stack([np.repeat(range(len(sizes)), sizes), worths.reshape(len(keys), -1)])
         distinct, self.rows = np.unique(table, axis=0, return_inverse=True)
         distinct = np.pad(distinct, ((0, -len(distinct) % 64), (0, 0)))
@@ -234,5 +245,5 @@ class _Data:
 
     def log_odds(self, draws: np.ndarray) -> np.ndarray:
         """Of each key that was pressed, averaged over draws of the players' parameters."""
-        odds: Any = sum(key_odds(self.worths, *own[self.players].T[..., None]) for own in draws) / len(draws)
+        odds: Any = sum(_odds(self.worths, own[self.players], np) for own in draws) / len(draws)
         return np.log(odds[self.rows, self.keys])

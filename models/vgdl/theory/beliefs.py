@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
 
 from ..engine.traits import traits_of_rule, traits_of_type
 from ..rules.classes import IMMOVABLE
-from ..rules.effects import STEP_BACK
+from ..rules.effects import KILL_SPRITE, STEP_BACK
 from ..syntax.game import EDGE, Ending, Game, Rule, SpriteType
 from .english import describe
 from .theorist import DRAWS, Theorist
@@ -67,11 +68,13 @@ def _lines(game: Game) -> list[Line]:
 
 
 def _implied(game: Game) -> set[Line]:
-    """The gists that a game bears out. Whatever else it does, a thing that never moves itself stays still."""
+    """The gists that a game bears out: whatever never moves itself stays still, and to remove both removes each."""
     stills = [
         SpriteType(t.name, IMMOVABLE.name, t.color) for t in game.types if not game.class_of(t.name).move
     ]
-    return {*(gist(line, game) for line in _lines(game)), *stills}
+    mutual = [r for r in game.rules if (t := traits_of_rule(game, r)).only_removes and t.removes_partner]
+    halves = [Rule(a, b, KILL_SPRITE.name) for r in mutual for a, b in permutations((r.actor, r.partner))]
+    return {*(gist(line, game) for line in _lines(game)), *stills, *halves}
 
 
 def support_of(samples: Iterable[tuple[float, Game]]) -> Counter[Line]:

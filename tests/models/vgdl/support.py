@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ppl.models.vgdl import load_game, parse_game
+from ppl.models.vgdl import Episode, load_game, parse_game
 from ppl.models.vgdl.engine.session import Session, parse_action
 from ppl.models.vgdl.engine.traits import traits_of_type
 from ppl.models.vgdl.generation.themes import draw_theory
@@ -37,6 +37,11 @@ def small_game(sprites, rules, *levels, endings="Timeout limit=1000 win=True", d
         f" {title}\n" + "\n".join(f"  {x.strip()}" for x in body) for title, body in sections.items()
     )
     return parse_game(f"BasicGame\n{text}", [level.replace("/", "\n") for level in levels], dialect=dialect)
+
+
+def episode_of(game, keys, **header):
+    session, actions = Session(game), list(map(parse_action, keys))
+    return Episode("room", 0, 0, [session.observe(), *map(session.step, actions)], actions, **header)
 
 
 def read_recording(shared, path):

@@ -14,7 +14,7 @@ from ppl.models.vgdl.generation.selection import random_win_rate
 from ppl.models.vgdl.syntax.disguise import disguise
 from ppl.models.vgdl.syntax.printer import format_level
 from ppl.models.vgdl.views.terminal import result_text
-from tests.models.vgdl.support import small_game
+from tests.models.vgdl.support import episode_of, small_game
 
 GEMS = "SpriteCounter stype=avatar win=False; SpriteCounter stype=gem win=True"
 ROOM = small_game(
@@ -40,13 +40,11 @@ def played():
 
 def test_a_game_is_learned_and_its_rules_believed(played):
     results = [played[0], *(learn(ROOM, max_frames=300, seed=seed) for seed in (1, 2))]
-    assert [(result.levels_won, result.lives_lost) for result in results] == [(2, 1)] * 3
-    for text in (
-        "Red kills you",
-        "Gold vanishes at your touch (+1",
-        "You can push brown",
-        "You win when no gold",
-    ):
+    # The trap can be walked round. It costs one life if it is tried, and is believed in only then.
+    tried = [("blue", "red") in result.beliefs.touched for result in results]
+    assert any(tried) and [(r.levels_won, r.lives_lost) for r in results] == [(2, flag) for flag in tried]
+    assert [believed(result.beliefs, "Red kills you") > 0.8 for result in results] == tried
+    for text in ("Gold vanishes at your touch (+1", "You can push brown", "You win when no gold"):
         assert min(believed(result.beliefs, text) for result in results) > 0.8, text
 
 
@@ -66,8 +64,8 @@ def test_the_same_seed_gives_the_same_run_under_any_names_and_colours(played):
     assert disguised.attempts == again.attempts
 
 
-def test_rules_are_inferred_from_someone_elses_play_and_untested_ones_stay_open(played):
-    assert believed(infer(played[1]), "Red kills you") > 0.8
+def test_rules_are_inferred_from_someone_elses_play_and_untested_ones_stay_open():
+    assert believed(infer([episode_of(ROOM, ["RIGHT"] * 2)]), "Red kills you") > 0.8
     episodes = []
     learn(ROOM, oracle=True, on_episode=episodes.append)
     beliefs = infer(episodes)

@@ -35,10 +35,12 @@ def test_a_class_and_an_effect_from_one_file_are_played_learned_and_described():
     assert "Won 2 of 2 levels" in text
     believed = {sentence: int(share) for share, sentence in re.findall(r"(\d+)%  (.*)", text)}
     assert believed["Gold goes round in circles, 1 cell every 3 frames."] > 30  # the prior gives 9
-    assert (
-        max(believed.get(f"{pair} destroy each other.", 0) for pair in ("White and red", "Red and white"))
-        > 30
+    assert believed["Some rule is a killBoth."] > 30
+    apart = min(believed.get(text, 0) for text in ("White destroys red.", "Red destroys white."))
+    together = max(
+        believed.get(f"{pair} destroy each other.", 0) for pair in ("White and red", "Red and white")
     )
+    assert apart > 90 or together > 30
     assert re.search(r"[Pp]ush[^.]*white[^.]*red", text.splitlines()[-1])
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from ppl.errors import InputError
 from ppl.models.folders import locked
+from ppl.models.vgdl import Prior, save_game
 from ppl.models.vgdl.experiments import report, store, sweep
 from ppl.models.vgdl.experiments.provenance import code_digest
 from ppl.models.vgdl.experiments.trial import Trust
@@ -185,9 +186,29 @@ def test_text_stays_text_in_a_self_contained_report(ppl, inline, release, tmp_pa
     assert len((tmp_path / "out" / "curves.csv").read_text().splitlines()) == 1 + 16 * 15
 
 
+def test_transfer_never_learns_from_the_family_that_it_plays(ppl, inline, den, tmp_path, no_plots):
+    for name in ("den", "variant_den_2", "cave"):
+        save_game(replace(den, name=name), tmp_path / "games" / name)
+    ppl("experiment", "transfer", "--games", tmp_path / "games", "--seeds", 1, "--out", tmp_path / "out")
+    taught = {t.game.name: sorted(game.name for game in t.sources) for t in inline.played if t.sources}
+    assert taught == {"den": ["cave"], "variant_den_2": ["cave"], "cave": ["den", "variant_den_2"]}
+    assert len(inline.played) == 6
+
+
+def test_a_prior_is_learned_from_games_and_runs_and_then_used(ppl, den, tmp_path):
+    save_game(den, tmp_path / "den")
+    ppl("learn", tmp_path / "den", "--out", tmp_path / "run")
+    file = tmp_path / "prior.json"
+    assert ppl("prior", tmp_path / "den", tmp_path / "run", "--out", file)[0]["games"] == 2
+    assert Prior.load(file) != Prior()
+    assert ppl("learn", tmp_path / "den", "--prior", file)[0]["levels_won"] == 2
+
+
 def test_a_sweep_in_which_every_run_failed_can_be_corrected(experiment, inline):
-    play, inline.play = inline.play, lambda trial: Failure("no such model")
-    assert counts(experiment("experience", "--seeds", 1, "--lm", "typo", status=1)) == (2, 0, 2)
+    with pytest.raises(InputError, match="'typo' cannot be loaded"):
+        experiment("experience", "--seeds", 1, "--lm", "typo")
+    play, inline.play = inline.play, lambda trial: Failure("out of memory")
+    assert counts(experiment("experience", "--seeds", 1, "--particles", 500, status=1)) == (2, 0, 2)
     inline.play = play
     assert counts(experiment("experience", "--seeds", 1)) == (2, 0, 0)
 

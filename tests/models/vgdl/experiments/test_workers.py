@@ -10,6 +10,7 @@ import pytest
 from distributed import LocalCluster
 
 from ppl.errors import InputError
+from ppl.models.vgdl import run_experiment, save_game
 from ppl.models.vgdl.agent.match import Limits
 from ppl.models.vgdl.experiments import report, store
 from ppl.models.vgdl.experiments.designs import Job, Slot
@@ -41,6 +42,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(ppl, release, tmp
     assert (result["runs"], result["failed"]) == (30, 0)
     assert contents(tmp_path / "cluster") == contents(tmp_path / "local")
     assert len({attempts for _, _, attempts, _ in contents(tmp_path / "local")}) > 10
+
+
+def test_a_users_own_planner_reaches_the_workers(den, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "plots", lambda results, experiment: ())
+    save_game(den, tmp_path / "den")
+    settings = {"seeds": 1, "conditions": ["alone"], "lives": 2, "workers": 1}
+    run_experiment("experience", tmp_path / "out", [tmp_path / "den"], **settings, planner=lambda _: "DOWN")
+    ((_, _, attempts, deaths),) = contents(tmp_path / "out")
+    assert [attempt.level for attempt in attempts] == [0, 0] and deaths["RED"] == 2
 
 
 def test_a_dead_process_or_an_error_fails_one_run_only(den):

@@ -10,10 +10,8 @@ from ppl.errors import InputError
 from ppl.models.cli import main
 from ppl.models.vgdl import (
     Action,
-    Episode,
     Prior,
     Recording,
-    Session,
     learn,
     load_game,
     load_recordings,
@@ -21,14 +19,8 @@ from ppl.models.vgdl import (
     save_episode,
 )
 from ppl.models.vgdl.agent.policy import key_odds
-from ppl.models.vgdl.engine.session import parse_action
 from ppl.models.vgdl.people.fitting import Choices, fit_choices
-from tests.models.vgdl.support import small_game
-
-
-def episode_of(game, keys, **header):
-    session, actions = Session(game), list(map(parse_action, keys))
-    return Episode("room", 0, 0, [session.observe(), *map(session.step, actions)], actions, **header)
+from tests.models.vgdl.support import episode_of, small_game
 
 
 @pytest.fixture
@@ -140,7 +132,9 @@ def test_sittings_are_grouped_by_participant_with_what_each_heard(sitting, tmp_p
 def simulated(rng, parameters, count):
     situations = -rng.integers(3, size=(12, 2, 2, 6)).astype(float)
     worths = situations[rng.integers(len(situations), size=count)]
-    return Choices(worths, (key_odds(worths, *parameters).cumsum(1)[:, :-1] < rng.random((count, 1))).sum(1))
+    return Choices(
+        worths[:, None], (key_odds(worths, *parameters).cumsum(1)[:, :-1] < rng.random((count, 1))).sum(1)
+    )
 
 
 def test_parameters_and_the_variant_are_recovered():
