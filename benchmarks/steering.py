@@ -1,6 +1,6 @@
 """Steering against enumeration, and beside genlm-control if that is installed, on the same model and languages.
 
-python benchmarks/steering.py [--languages 8] [--particles 200] [--peer 10 --peer 50]
+python benchmarks/steering.py [--languages 8] [--particles 200] [--peer 20 --peer 200]
 """
 
 import asyncio
@@ -32,15 +32,15 @@ def language(rng: np.random.Generator) -> list[str]:
 
 
 def peer(name: str):
-    """Its SMC with the full mask, on its own Hugging Face backend."""
-    from genlm.control import BoolFSA, PromptedLLM, direct_token_sampler
+    """Its SMC with adaptive rejection, the quickest of its token samplers here, on its own Hugging Face backend."""
+    from genlm.control import AWRS, BoolFSA, PromptedLLM
 
     llm = PromptedLLM.from_name(name, backend="hf")
     llm.set_prompt_from_str(PROMPT)
 
     def evidence(pattern: str, particles: int) -> float:
         llm.model.clear_cache()
-        sampler = direct_token_sampler(llm * BoolFSA.from_regex(pattern).coerce(llm, f=b"".join))
+        sampler = AWRS(llm, BoolFSA.from_regex(pattern).coerce(llm, f=b"".join))
         return asyncio.run(sampler.smc(n_particles=particles, ess_threshold=0.5, max_tokens=50)).log_ml
 
     return evidence

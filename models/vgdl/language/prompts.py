@@ -110,16 +110,16 @@ OF_A_COLOR = [
     ),
     Question(
         "So the {0} squares are your",
-        {"win": "goal", "protect": "allies", "": "surroundings"},
+        {"win": "goal", "protect": "allies", "kills": "enemies", "": "surroundings"},
         [
             ("To win, get all the teal squares and dodge the violet ones.", _TEAL, "win"),
-            ("To win, get all the teal squares and dodge the violet ones.", _VIOLET, ""),
+            ("To win, get all the teal squares and dodge the violet ones.", _VIOLET, "kills"),
             ("Keep the violet squares alive, or you lose.", _VIOLET, "protect"),
-            ("Teal kills you.", _TEAL, ""),
+            ("Teal kills you.", _TEAL, "kills"),
             ("The level ends once you have destroyed every violet block.", _VIOLET, "win"),
             ("You can push teal around.", _TEAL, ""),
             ("Make your way to the teal one.", _TEAL, "win"),
-            ("Stay away from violet.", _VIOLET, ""),
+            ("Stay away from violet.", _VIOLET, "kills"),
         ],
     ),
 ]

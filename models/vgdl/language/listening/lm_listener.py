@@ -15,13 +15,17 @@ from ..prompts import OF_A_COLOR, OF_A_PAIR, OF_THE_GAME, Question, prompt_for_m
 from .grounding import ground
 from .listener import built_in_listener
 from .naming import name_of
-from .reading import Reading, check_length
+from .reading import Reading, check_length, strongest
 from .words import EVERY_MOVER, MOVING, OTHERS, STILL, Words, words_of
 
 _GROUP_NAMES = {MOVING: "moving", STILL: "stationary", OTHERS: "other", EVERY_MOVER: "moving"}
 
 
-UNSAID = "Good luck with the game."
+def _unsaid(names: Sequence[str]) -> str:
+    """Advice that names the same colours and says nothing of them."""
+    return f"There are {' and '.join(names)} squares." if names else "Good luck with the game."
+
+
 BIAS = 0.5  # the power of a model's own liking for an ending that is divided out first
 
 
@@ -51,19 +55,20 @@ class LanguageModelListener:
             for question in questions if own else ():
                 rows = self._ask(question, [(sentences[number].text, names) for number, names in own])
                 for (number, names), row in zip(own, rows.tolist(), strict=True):
-                    heard[number] |= {
+                    said = {
                         Claim(name, names): p for name, p in zip(question.endings, row, strict=True) if name
                     }
+                    heard[number] = strongest([heard[number], said])
         return heard
 
     def _ask(self, question: Question, cases: list[tuple[str, tuple[str, ...]]]) -> np.ndarray:
-        """A confidence is how far the text raises an ending above its chance after empty advice."""
+        """A confidence is how far the text raises an ending above its chance after a bare mention."""
         wordings = [[_GROUP_NAMES.get(name, name) for name in names] for _, names in cases]
         endings = [
             [f" {ending.format(*names)}" for ending in question.endings.values()] for names in wordings
         ]
         prompts = [[[question.prompt(text, names)] for (text, _), names in zip(cases, wordings, strict=True)]]
-        prompts.append([[question.prompt(UNSAID, names)] for names in wordings])
+        prompts.append([[question.prompt(_unsaid(names), names)] for names in wordings])
         told, untold = self.model.score(prompts, endings)  # type: ignore[arg-type]
         odds, usual = (softmax(scores - BIAS * untold, axis=1) for scores in (told, untold))
         return np.maximum(odds - usual, 0) / np.maximum(1 - usual, 1e-6)
