@@ -5,7 +5,6 @@ import io
 import json
 import math
 import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from ppl.arrays import Text, is_key, spread
 from ppl.choices import Partial
 from ppl.data import Gappy
 from ppl.errors import InputError
-from ppl.files import write_atomically
+from ppl.files import DAMAGED_ARCHIVE, write_atomically
 from ppl.inference.chains import Chains
 from ppl.inference.failures import Failures, Tally
 from ppl.inference.filtering import FilterResult, FilterState
@@ -100,16 +99,7 @@ def load(path: str | Path, types: Iterable[type] = (), *, max_bytes: int = 2**32
         raise
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        EOFError,
-        RuntimeError,
-    ):
+    except DAMAGED_ARCHIVE:
         raise InputError(f"{path}: this is not a saved state, or it is damaged") from None
 
 

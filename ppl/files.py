@@ -2,9 +2,23 @@
 
 import os
 import uuid
+import zipfile
+import zlib
 from pathlib import Path
 
 from ppl.errors import InputError
+
+# What reading a zip of JSON and arrays raises if it is cut short, or is not what it should be.
+DAMAGED_ARCHIVE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    EOFError,
+    RuntimeError,
+)
 
 
 def read_text(path: str | Path, max_bytes: int) -> str:

@@ -4,13 +4,12 @@ import io
 import json
 import tempfile
 import zipfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ppl.errors import InputError
-from ppl.files import write_atomically
+from ppl.files import DAMAGED_ARCHIVE, write_atomically
 
 from ..engine.observation import Episode
 from ..language.listening.advice import Advice
@@ -85,16 +84,7 @@ def read_memoir(path: str | Path, lm: Any, own: dict[str, Any]) -> Memoir:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        EOFError,
-        RuntimeError,
-    ):
+    except DAMAGED_ARCHIVE:
         raise InputError(f"{path}: this is not a saved learner, or it is damaged") from None
 
 

@@ -55,7 +55,11 @@ def save_regressors(series: Sequence[Sequence[Row]], table: Path) -> None:
         events, description, picture = companions(table, number if len(series) > 1 else None)
         write_atomically(events, _events(rows))
         write_atomically(description, json.dumps(_description(rows[0]), indent=1) + "\n")
-        save_figure(plot_regressors(rows), picture, " ".join(dict.fromkeys(filter(None, (rows[0].player, rows[0].game)))))
+        save_figure(
+            plot_regressors(rows),
+            picture,
+            " ".join(dict.fromkeys(filter(None, (rows[0].player, rows[0].game)))),
+        )
 
 
 def _events(rows: Sequence[Row]) -> str:
