@@ -151,7 +151,7 @@ def recovery(out: Path, players: int = 24, first: int = 0, group: int = 6, fit: 
     for name, used in VARIANTS.items():
         redrawn = {}
         for number, player in enumerate(stored):
-            odds = key_odds(player["own"], *player["truth"] * used)
+            odds = key_odds(np.moveaxis(player["own"], 0, -1), *player["truth"] * used).T
             redrawn[str(number)] = Choices(
                 player["worths"], (odds.cumsum(1)[:, :-1] < rng.random((len(odds), 1))).sum(1)
             )

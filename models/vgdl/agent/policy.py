@@ -49,11 +49,11 @@ class Policy:
 
 
 def key_odds(worths: Any, temperature: Any, lapse: Any, exploration: Any, advice: Any, xp: Any = np) -> Any:
-    """`worths` ends in the axes [unadvised or advised, winning or exploring, key]. The others broadcast over keys."""
-    alone, advised = (worths[..., n, 0, :] + exploration * worths[..., n, 1, :] for n in range(2))
+    """`worths` begins with the axes [unadvised or advised, winning or exploring, key], and the result with the key."""
+    alone, advised = (worths[n, 0] + exploration * worths[n, 1] for n in range(2))
     values = ((1 - advice) * alone + advice * advised) / temperature
-    odds = xp.exp(values - values.max(-1, keepdims=True))
-    return (1 - lapse) * odds / odds.sum(-1, keepdims=True) + lapse / len(Action)
+    odds = xp.exp(values - values.max(0))
+    return (1 - lapse) * odds / odds.sum(0) + lapse / len(Action)
 
 
 class _Option(NamedTuple):

@@ -85,11 +85,11 @@ class Fit:
 
 
 class _Rows(NamedTuple):
-    """Decisions of one player that offered the same worths share a row."""
+    """Decisions of one player that offered the same worths share a row. Rows are the last axis, which XLA vectorises."""
 
     players: Any
-    worths: Any
-    counts: Any  # [row, key]
+    worths: Any  # [unadvised or advised, winning or exploring, key, replay, row]
+    counts: Any  # [key, row]
 
 
 def _natural(raw: Any, used: Any) -> Any:
@@ -97,7 +97,7 @@ def _natural(raw: Any, used: Any) -> Any:
 
 
 def _odds(worths: Any, parameters: Any, xp: Any) -> Any:
-    temperature, lapse, exploration, advice = parameters.T[..., None, None]
+    temperature, lapse, exploration, advice = parameters.T
     return key_odds(worths, temperature, lapse, exploration, advice, xp).mean(1)
 
 
@@ -155,7 +155,7 @@ def fit_choices(by_player: dict[str, Choices], seed: int = 0, compare: bool = Tr
     log_odds = data.log_odds(np.median(own, 0)[None])
 
     def summary(name: str, draws: np.ndarray, mine: np.ndarray) -> PlayerFit:
-        worths, count = data.worths[data.rows[mine]], int(mine.sum())
+        worths, count = data.worths[..., data.rows[mine]], int(mine.sum())
         estimates: Any = [
             Estimate(*np.quantile(column, (0.5, 0.05, 0.95)).tolist()) if flag else None
             for column, flag in zip(draws.T, _matter(worths), strict=True)
@@ -182,7 +182,7 @@ def _preferred(variants: tuple[Comparison, ...]) -> str | None:
 
 def _matter(worths: np.ndarray) -> tuple[bool, ...]:
     """For each parameter, whether any of these decisions depends on it."""
-    return True, True, bool(worths[..., 1, :].any()), bool((worths[:, :, 0] != worths[:, :, 1]).any())
+    return True, True, bool(worths[:, 1].any()), bool((worths[0] != worths[1]).any())
 
 
 def _compare(data: "_Data", seed: int) -> tuple[Comparison, ...]:
@@ -212,9 +212,9 @@ class _Data:
         table = np.column_stack([np.repeat(range(len(sizes)), sizes), worths.reshape(len(keys), -1)])
         distinct, self.rows = np.unique(table, axis=0, return_inverse=True)
         distinct = np.pad(distinct, ((0, -len(distinct) % 64), (0, 0)))
-        self.players, self.worths = (
-            distinct[:, 0].astype(np.int32),
-            distinct[:, 1:].reshape(-1, *worths.shape[1:]),
+        self.players = distinct[:, 0].astype(np.int32)
+        self.worths = np.ascontiguousarray(
+            distinct[:, 1:].reshape(-1, *worths.shape[1:]).transpose(2, 3, 4, 1, 0)
         )
         self.keys, self.num_players = (order == keys[:, None]).argmax(1), len(sizes)
         self.blocks = np.cumsum(np.concatenate([np.arange(size) % BLOCK == 0 for size in sizes])) - 1
@@ -223,8 +223,8 @@ class _Data:
         self, seed: int, fitted: np.ndarray, used: tuple[int, ...], effort: dict[str, Any]
     ) -> tuple[Any, Any, tuple[str, ...]]:
         """Draws of the typical player's parameters and of each player's, and the sampler's problems."""
-        counts = np.zeros((len(self.players), len(Action)), np.float32)
-        np.add.at(counts, (self.rows[fitted], self.keys[fitted]), 1)
+        counts = np.zeros((len(Action), len(self.players)), np.float32)
+        np.add.at(counts, (self.keys[fitted], self.rows[fitted]), 1)
         args = (
             _Rows(self.players, self.worths.astype(np.float32), counts),
             self.num_players,
@@ -246,4 +246,4 @@ class _Data:
     def log_odds(self, draws: np.ndarray) -> np.ndarray:
         """Of each key that was pressed, averaged over draws of the players' parameters."""
         odds: Any = sum(_odds(self.worths, own[self.players], np) for own in draws) / len(draws)
-        return np.log(odds[self.rows, self.keys])
+        return np.log(odds[self.keys, self.rows])

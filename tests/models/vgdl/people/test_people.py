@@ -133,7 +133,10 @@ def simulated(rng, parameters, count):
     situations = -rng.integers(3, size=(12, 2, 2, 6)).astype(float)
     worths = situations[rng.integers(len(situations), size=count)]
     return Choices(
-        worths[:, None], (key_odds(worths, *parameters).cumsum(1)[:, :-1] < rng.random((count, 1))).sum(1)
+        worths[:, None],
+        (key_odds(np.moveaxis(worths, 0, -1), *parameters).T.cumsum(1)[:, :-1] < rng.random((count, 1))).sum(
+            1
+        ),
     )
 
 
