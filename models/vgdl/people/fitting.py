@@ -93,6 +93,7 @@ class _Rows(NamedTuple):
 
 
 def _natural(raw: Any, used: Any) -> Any:
+    raw = jnp.clip(raw, -15, 15)  # warm-up leaps far, and an overflow would send NUTS to forward mode
     return jnp.where(_IS_SHARE, jax.nn.sigmoid(raw), jnp.exp(raw)) * used
 
 
