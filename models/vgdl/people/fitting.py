@@ -85,7 +85,7 @@ class Fit:
 
 
 class _Rows(NamedTuple):
-    """Decisions of one player that offered the same worths share a row. Rows are the last axis, which XLA vectorises."""
+    """Decisions of one player that offered the same worths share a row. Rows are the last axis, for vector code."""
 
     players: Any
     worths: Any  # [unadvised or advised, winning or exploring, key, replay, row]
