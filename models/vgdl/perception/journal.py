@@ -43,7 +43,7 @@ class Scenes(NamedTuple):
 @dataclass
 class _Sort:
     scenes: dict[Hashable, int] = field(default_factory=dict)  # by details
-    companies: set[int] = field(default_factory=set)
+    companies: dict[int, int] = field(default_factory=dict)  # the first scene in each
     poorest: int = 0
     richest: int = 0
 
@@ -103,7 +103,7 @@ class Journal:
         if sort is None:
             number = self._store(frame, event, level)
             if number != UNKNOWN:
-                self._sorts[event.sort] = _Sort({event.details: number}, {event.company}, *[event.wealth] * 2)
+                self._sorts[event.sort] = _Sort({event.details: number}, {event.company: number}, *[event.wealth] * 2)
             return number
         # A rule may ask for so much of a resource, which the two extremes suffice to tell.
         if not sort.poorest <= event.wealth <= sort.richest:
@@ -123,19 +123,35 @@ class Journal:
             number = self._store(frame, event, level, optional=True)
             if number != UNKNOWN:
                 sort.scenes[event.details] = number
-                sort.companies.add(event.company)
+                sort.companies.setdefault(event.company, number)
                 return number
-        # The odds of a step or a birth do not depend on its details, so it counts with the first of its sort.
-        return next(iter(sort.scenes.values())) if event.fate in (Fate.STEPPED, Fate.BORN) else UNKNOWN
+        if event.fate == Fate.BORN:
+            return self._like_birth(frame, event, level, sort)
+        # The odds of a step do not depend on its details, so it counts with the first of its sort.
+        return next(iter(sort.scenes.values())) if event.fate == Fate.STEPPED else UNKNOWN
+
+    def _like_birth(self, frame: Frame, event: Event, level: int, sort: _Sort) -> int:
+        """A spawner pays for every birth in the tallies, so each must also count against a theory without it.
+
+        It counts with a birth that had no suspect but its own, or else gets a scene.
+        """
+        alike = [company for company in sort.companies if not company & ~event.company]
+        if alike:
+            return sort.companies[max(alike, key=int.bit_count)]
+        if (number := self._store(frame, event, level)) != UNKNOWN:
+            sort.scenes[event.details] = sort.companies[event.company] = number
+        return number
 
     def _store(
         self, frame: Frame, event: Event, level: int, number: int | None = None, optional: bool = False
     ) -> int:
-        """As the room runs out, routine variants are the first to be turned away, and new removals the last."""
-        share = 0.9 - 0.15 * optional - 0.3 * (event.fate <= Fate.STEPPED) + 0.1 * frame.change.gone.any()
+        """As the room runs out, routine variants are the first to be turned away, and new removals and births the last."""
+        new_birth = event.fate == Fate.BORN and not optional
+        share = 0.9 - 0.15 * optional - 0.3 * (event.fate <= Fate.STEPPED)
+        share += 0.1 * (new_birth or frame.change.gone.any())
         if self.count >= share * MAX_SCENES or self._num_records >= share * MAX_RECORDS:
             return UNKNOWN
-        if event.fate != Fate.STEERED and not (event.fate > Fate.STEPPED and event.company & 1):
+        if event.fate != Fate.STEERED and not (new_birth or (event.fate > Fate.STEPPED and event.company & 1)):
             color = np.append(frame.kinds, frame.change.births[:, 0])[event.subject]
             if self._taken[color] >= share * _FOR_A_COLOR:
                 return UNKNOWN

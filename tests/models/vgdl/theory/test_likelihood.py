@@ -7,10 +7,11 @@ import pytest
 from ppl.models.vgdl import bundled_games, load_game
 from ppl.models.vgdl.engine.session import Session
 from ppl.models.vgdl.generation.themes import draw_theory
-from ppl.models.vgdl.perception.journal import MAX_SCENES
+from ppl.models.vgdl.perception import journal
 from ppl.models.vgdl.rules.grid import Action
 from ppl.models.vgdl.theory.likelihood import fit
 from ppl.models.vgdl.theory.model import as_choices, game_model
+from ppl.models.vgdl.theory.replay import STRAY_BIRTH
 from ppl.models.vgdl.theory.space import JOINTLY, Clock, Field, Part
 from ppl.models.vgdl.theory.sweep import Manner, sweep
 from ppl.models.vgdl.theory.theorist import Theorist
@@ -209,4 +210,26 @@ def test_the_journal_stops_growing():
     few, many = (
         random_play(replace(game, levels=game.levels[:1]), count).witness.journal.count for count in (4, 40)
     )
-    assert many < min(3 * few, MAX_SCENES / 2)
+    assert many < min(3 * few, journal.MAX_SCENES / 2)
+
+
+def test_each_birth_counts_against_a_theory_that_lacks_its_spawner(monkeypatch):
+    """Even in a crowd, with no room for more scenes of the child, which another spawner has also made."""
+    monkeypatch.setattr(journal, "_FOR_A_COLOR", 10)
+    sprites = (
+        "avatar > MovingAvatar color=BLUE; wall > Immovable color=GRAY; bee > RandomNPC cooldown=9 color=GOLD;"
+        "hive > SpawnPoint stype=bee prob=0.1 color=RED; nest > {} color=PINK"
+    )
+    levels = "wwwwwww/waw.h.w/wwwwwww", "wwwwwww/waw.n.w/wwwwwww"
+    game, rival = (
+        small_game(sprites.format(nest), "bee wall > stepBack", *levels)
+        for nest in ("SpawnPoint stype=bee prob=0.1", "Immovable")
+    )
+    theorist = watch(watch(Theorist(), game, ["NOOP"] * 150), game, ["NOOP"] * 150, level=1)
+    nest, bee = map(theorist.tracker.colors.index, ("PINK", "GOLD"))
+    births = theorist.tallies.births_on_beat[nest, bee, 0]
+    true, false = fit_of(game, theorist), fit_of(rival, theorist)
+    assert births > 8
+    assert true.faults == 0
+    assert false.scores.sum() - true.scores.sum() <= births * STRAY_BIRTH
+    assert true.log_likelihood > false.log_likelihood
