@@ -103,7 +103,9 @@ class Journal:
         if sort is None:
             number = self._store(frame, event, level)
             if number != UNKNOWN:
-                self._sorts[event.sort] = _Sort({event.details: number}, {event.company: number}, *[event.wealth] * 2)
+                self._sorts[event.sort] = _Sort(
+                    {event.details: number}, {event.company: number}, *[event.wealth] * 2
+                )
             return number
         # A rule may ask for so much of a resource, which the two extremes suffice to tell.
         if not sort.poorest <= event.wealth <= sort.richest:
@@ -151,7 +153,9 @@ class Journal:
         share += 0.1 * (new_birth or frame.change.gone.any())
         if self.count >= share * MAX_SCENES or self._num_records >= share * MAX_RECORDS:
             return UNKNOWN
-        if event.fate != Fate.STEERED and not (new_birth or (event.fate > Fate.STEPPED and event.company & 1)):
+        if event.fate != Fate.STEERED and not (
+            new_birth or (event.fate > Fate.STEPPED and event.company & 1)
+        ):
             color = np.append(frame.kinds, frame.change.births[:, 0])[event.subject]
             if self._taken[color] >= share * _FOR_A_COLOR:
                 return UNKNOWN
