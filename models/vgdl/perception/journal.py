@@ -147,7 +147,7 @@ class Journal:
     def _store(
         self, frame: Frame, event: Event, level: int, number: int | None = None, optional: bool = False
     ) -> int:
-        """As the room runs out, routine variants are the first to be turned away, and new removals and births the last."""
+        """As the room runs out, routine variants are turned away first, and new removals and births last."""
         new_birth = event.fate == Fate.BORN and not optional
         share = 0.9 - 0.15 * optional - 0.3 * (event.fate <= Fate.STEPPED)
         share += 0.1 * (new_birth or frame.change.gone.any())
