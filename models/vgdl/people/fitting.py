@@ -31,7 +31,7 @@ VARIANTS = {
 }
 REPLAYS = 3  # a player's own inference had its luck, so the likelihood averages over several learners'
 BLOCK = 20  # decisions that are held out together
-THOROUGH = {"num_chains": 2, "num_warmup": 400, "num_draws": 600}
+THOROUGH = {"num_chains": 2, "num_warmup": 400, "num_draws": 600, "target_acceptance": 0.95}
 BRIEF = {"num_chains": 1, "num_warmup": 150, "num_draws": 150}  # a mean prediction needs few draws
 
 
@@ -109,7 +109,9 @@ def players_model(rows: _Rows, num_players: int, used: Any) -> tuple[jax.Array, 
     raw = centres[None]
     if num_players > 1:
         spreads = sample("spreads", dist.LogNormal(np.log(WIDTHS / 2), 0.5))
-        raw = sample("players", dist.Normal(centres, spreads).expand((num_players, len(PARAMETERS))))
+        # A weight that no key depends on is cut loose from the group, or it would make a funnel.
+        around = dist.Normal(centres * used, spreads**used)
+        raw = sample("players", around.expand((num_players, len(PARAMETERS))))
     own = _natural(raw, used)
     factor("keys", (rows.counts * jnp.log(_odds(rows.worths, own[rows.players], jnp) + 1e-30)).sum())
     return _natural(centres, used), own
@@ -152,7 +154,9 @@ def fit_choices(by_player: dict[str, Choices], seed: int = 0, compare: bool = Tr
     if not any(len(own.keys) for own in by_player.values()):
         raise InputError("there are no decisions to fit: no episode goes past its first frame")
     data = _Data(list(by_player.values()))
-    typical, own, problems = data.posterior(seed, np.ones(len(data.keys), bool), VARIANTS["full"], THOROUGH)
+    typical, own, problems = data.posterior(
+        seed, np.ones(len(data.keys), bool), _matter(data.worths), THOROUGH
+    )
     log_odds = data.log_odds(np.median(own, 0)[None])
 
     def summary(name: str, draws: np.ndarray, mine: np.ndarray) -> PlayerFit:

@@ -52,9 +52,9 @@ def fit_text(fit: Fit) -> str:
 
 
 def plot_fit(fit: Fit) -> Figure:
-    rows = _listed(fit)
+    rows, names = _listed(fit), [name for name in PARAMETERS if getattr(fit.group, name)]
     figure = Figure(figsize=(10, 1.4 + 0.25 * len(rows)), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(PARAMETERS), sharey=True), PARAMETERS, strict=True):
+    for axes, name in zip(figure.subplots(1, len(names), sharey=True), names, strict=True):
         for place, (_, player) in enumerate(rows):
             if estimate := getattr(player, name):
                 color = "C1" if player is fit.group else "C0"

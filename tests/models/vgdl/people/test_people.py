@@ -15,6 +15,7 @@ from ppl.models.vgdl import (
     learn,
     load_game,
     load_recordings,
+    plot_fit,
     regressors,
     save_episode,
 )
@@ -138,6 +139,15 @@ def simulated(rng, parameters, count):
             1
         ),
     )
+
+
+def test_a_few_players_who_heard_no_advice_are_fitted_without_it():
+    rng = np.random.default_rng(0)
+    advised = [simulated(rng, [temperature, 0.1, 0.5, 0], 300) for temperature in (0.2, 0.4)]
+    players = {str(n): own._replace(worths=own.worths[:, :, [0, 0]]) for n, own in enumerate(advised)}
+    fit = fit_choices(players, compare=False)
+    assert fit.problems == ()
+    assert [axes.get_xlabel() for axes in plot_fit(fit).axes] == ["temperature", "lapse", "exploration"]
 
 
 def test_parameters_and_the_variant_are_recovered():
