@@ -27,6 +27,7 @@ def _unsaid(names: Sequence[str]) -> str:
 
 
 BIAS = 0.5  # the power of a model's own liking for an ending that is divided out first
+FAINT = 0.01  # endings that the text does not raise keep their order, far below any claim
 
 
 class LanguageModelListener:
@@ -71,7 +72,7 @@ class LanguageModelListener:
         prompts.append([[question.prompt(_unsaid(names), names)] for names in wordings])
         told, untold = self.model.score(prompts, endings)  # type: ignore[arg-type]
         odds, usual = (softmax(scores - BIAS * untold, axis=1) for scores in (told, untold))
-        return np.maximum(odds - usual, 0) / np.maximum(1 - usual, 1e-6)
+        return np.maximum((odds - usual) / np.maximum(1 - usual, 1e-6), FAINT * odds)
 
     def log_likelihood(self, message: str, games: Sequence[Game]) -> np.ndarray:
         """log P(message | theory) for each game."""
