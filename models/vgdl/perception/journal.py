@@ -153,9 +153,8 @@ class Journal:
         share += 0.1 * (new_birth or frame.change.gone.any())
         if self.count >= share * MAX_SCENES or self._num_records >= share * MAX_RECORDS:
             return UNKNOWN
-        if event.fate != Fate.STEERED and not (
-            new_birth or (event.fate > Fate.STEPPED and event.company & 1)
-        ):
+        with_avatar = event.fate == Fate.STEERED or (event.fate > Fate.STEPPED and event.company & 1)
+        if not (with_avatar or new_birth):
             color = np.append(frame.kinds, frame.change.births[:, 0])[event.subject]
             if self._taken[color] >= share * _FOR_A_COLOR:
                 return UNKNOWN

@@ -133,12 +133,8 @@ def test_sittings_are_grouped_by_participant_with_what_each_heard(sitting, tmp_p
 def simulated(rng, parameters, count):
     situations = -rng.integers(3, size=(12, 2, 2, 6)).astype(float)
     worths = situations[rng.integers(len(situations), size=count)]
-    return Choices(
-        worths[:, None],
-        (key_odds(np.moveaxis(worths, 0, -1), *parameters).T.cumsum(1)[:, :-1] < rng.random((count, 1))).sum(
-            1
-        ),
-    )
+    odds = key_odds(np.moveaxis(worths, 0, -1), *parameters).T
+    return Choices(worths[:, None], (odds.cumsum(1)[:, :-1] < rng.random((count, 1))).sum(1))
 
 
 def test_a_few_players_who_heard_no_advice_are_fitted_without_it():
